@@ -1,0 +1,1 @@
+"""Public, simulated and users' own data."""

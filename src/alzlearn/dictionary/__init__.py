@@ -1,0 +1,1 @@
+"""Dictionary learning. Arrays in, arrays out."""

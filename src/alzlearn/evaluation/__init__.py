@@ -1,0 +1,1 @@
+"""One procedure that scores every method, and the papers' claims."""

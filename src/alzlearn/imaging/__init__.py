@@ -1,0 +1,1 @@
+"""From a PET scan on disk to its regional features."""

@@ -1,0 +1,1 @@
+"""Semi-supervised kernel machines. Arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Figures, running the notebooks, and HTML."""
