@@ -1,0 +1,123 @@
+"""Regional features of scans in MNI space: means, standard deviations and asymmetries."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from nibabel.spatialimages import SpatialImage
+
+from alzlearn.imaging.atlas import Atlas, aal, load_atlas
+from alzlearn.imaging.scans import Scan, as_scan, scan_name
+from alzlearn.imaging.space import mni_values
+
+REFERENCES = ("cerebellum", "global", None)
+MIN_REGION_COVERAGE = 0.8
+MIN_REFERENCE_COVERAGE = 0.6
+
+
+def aal_features(
+    scans: Scan | Iterable[Scan] | Mapping[str, Scan],
+    reference: str | None = "cerebellum",
+    *,
+    atlas: str | Path | None = None,
+) -> pd.DataFrame:
+    """Measure the 116 AAL regions in each scan.
+
+    Parameters
+    ----------
+    scans : paths or images in MNI space, on any grid and in any orientation. The keys of a
+        mapping become the index.
+    reference : "cerebellum" (with the vermis), "global" (all AAL regions) or None. Each scan is
+        divided by its mean there, which removes the injected dose.
+    atlas : a label image in MNI space to use in AAL's place.
+
+    Returns
+    -------
+    One row a scan and 286 columns: `mean_Precentral_L`..., `sd_Precentral_L`... and
+    `diff_Precentral`... (left mean minus right). Voxels that are NaN, zero or beyond the field
+    of view are left out, and a region that loses over a fifth of its voxels is NaN.
+
+    Raises
+    ------
+    ValueError
+        If a scan is plainly not in MNI space, or covers under 60% of the reference region.
+    """
+    check_reference(reference)
+    regions = load_atlas(atlas)
+    if isinstance(scans, str | Path | SpatialImage):
+        scans = [scans]
+    index = None
+    if isinstance(scans, Mapping):
+        index, scans = pd.Index(list(scans)), scans.values()
+    elif isinstance(scans, pd.Series):
+        index = scans.index
+    rows = []
+    for scan in scans:
+        image, name = as_scan(scan), scan_name(scan)
+        values = mni_values(image, name, strict=False)
+        rows.append(region_features(values, regions, reference_level(values, reference, name)))
+    return pd.DataFrame(rows, index=index, columns=feature_names(regions), dtype=float)
+
+
+def check_reference(reference: str | None) -> None:
+    if reference not in REFERENCES:
+        raise ValueError(f"reference must be one of {REFERENCES}, not {reference!r}.")
+
+
+def feature_names(atlas: Atlas) -> list[str]:
+    """Name the columns that `region_features` fills."""
+    per_region = [f"{kind}_{name}" for kind in ("mean", "sd") for name in atlas.names]
+    return per_region + [f"diff_{pair}" for pair in atlas.pairs]
+
+
+def region_features(values: np.ndarray, atlas: Atlas, level: float) -> np.ndarray:
+    """Return the features of values on the 2 mm grid, in units of `level`."""
+    inside = values[atlas.voxels].astype(float) / level
+    seen = np.isfinite(inside)
+    inside, regions, n = inside[seen], atlas.regions[seen], len(atlas.names)
+    counts = np.bincount(regions, minlength=n).astype(float)
+    counts[counts < MIN_REGION_COVERAGE * np.bincount(atlas.regions)] = np.nan
+    means = np.bincount(regions, inside, n) / counts
+    sds = np.sqrt(np.bincount(regions, (inside - means[regions]) ** 2, n) / counts)
+    left, right = means[: 2 * len(atlas.pairs)].reshape(-1, 2).T
+    return np.concatenate([means, sds, left - right])
+
+
+def reference_level(
+    values: np.ndarray, reference: str | None, name: str, template: np.ndarray | None = None
+) -> float:
+    """Return the mean uptake of the whole reference region, also when part of it is cut off.
+
+    The part that remains is a little brighter or darker than the whole. Given the template that
+    the scan was registered to, on the 2 mm grid, that difference is taken out.
+    """
+    if reference is None:
+        return 1.0
+    voxels = _reference_voxels(reference)
+    uptake = values[voxels].astype(float)
+    seen = np.isfinite(uptake)
+    if seen.mean() < MIN_REFERENCE_COVERAGE:
+        raise ValueError(
+            f"{name} covers only {seen.mean():.0%} of the reference region ({reference}). "
+            "Leave the scan out, or choose another reference."
+        )
+    level = uptake[seen].mean()
+    if template is not None:
+        typical = template[voxels].astype(float)
+        level *= np.nanmean(typical) / np.nanmean(typical[seen])
+    if not level > 0:
+        raise ValueError(
+            f"{name} has no uptake in the reference region ({reference}). "
+            "If it is already normalised, use reference=None."
+        )
+    return float(level)
+
+
+@cache
+def _reference_voxels(reference: str) -> tuple[np.ndarray, ...]:
+    if reference == "global":
+        return aal().voxels
+    chosen = [name.startswith(("Cerebelum", "Vermis")) for name in aal().names]
+    return np.nonzero(aal().paint(np.array(chosen)))

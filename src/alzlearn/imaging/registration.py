@@ -1,0 +1,224 @@
+"""Moving a scan into MNI space: an affine map, then a smooth warp.
+
+Disease dims parts of the cortex, and a registration that matched brightness would shrink them
+away. So the scan is compared with the template *lit like the scan*, and only shapes are matched.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import nibabel as nib
+import numpy as np
+import SimpleITK as sitk
+from nibabel import Nifti1Image
+from nibabel.affines import apply_affine, voxel_sizes
+from scipy import ndimage
+
+from alzlearn.imaging.grid import (
+    AFFINE,
+    SIGMA_PER_FWHM,
+    blur,
+    mean_of_measured,
+    measured_values,
+)
+from alzlearn.imaging.scans import Scan, as_scan, scan_name
+from alzlearn.imaging.space import mni_values, without_faded_edge
+from alzlearn.imaging.templates import brain_mask
+
+DENOISE_FWHM_MM = 5
+LIGHTING_FWHM_MM = 24
+WARP_SIGMA_MM = 5
+WARP_ROUNDS = 3
+WARP_STEPS = 12
+
+# Shapes are matched on every second voxel of the 2 mm grid.
+_WORK = np.s_[::2, ::2, ::2]
+_WORK_MM = 4
+_WORK_AFFINE = AFFINE @ np.diag([2, 2, 2, 1])
+
+
+def register(scan: Scan, template: Scan, *, name: str | None = None) -> Nifti1Image:
+    """Resample an FDG scan into the template's space. The same input gives the same output.
+
+    Parameters
+    ----------
+    scan : a path or an image, as the scanner gave it.
+    template : a path or an image of FDG uptake in MNI space, such as `load_template` returns.
+    name : what to call the scan in a message; by default its path.
+
+    Returns
+    -------
+    The scan's own values, interpolated once onto the template's grid, with NaN where nothing
+    was measured. Nothing here says that the fit is good: `process_scans` checks that.
+    """
+    image, target = as_scan(scan), as_scan(template)
+    transform = find_transform(image, template, name or scan_name(scan))
+    grid = _to_itk(np.zeros(target.shape), target.affine)
+    values = _resample(measured_values(image), image.affine, grid, transform)
+    registered = Nifti1Image(values, target.affine)
+    registered.set_sform(target.affine, code="mni")
+    registered.header["descrip"] = image.header["descrip"]
+    return registered
+
+
+def find_transform(scan: Nifti1Image, template: Scan, name: str = "The image") -> sitk.Transform:
+    """Return the map from points of MNI space to points of the scan, in NIfTI's millimetres."""
+    target = np.nan_to_num(_smooth(template_values(template), np.full(3, 2.0)))[_WORK]
+    target /= target[brain_mask()[_WORK]].mean()
+    values, affine = _denoised(scan, name)
+    try:
+        with _one_thread():
+            linear = _fit_linear(values, affine, target)
+            return sitk.CompositeTransform([linear, _fit_warp(values, affine, target, linear)])
+    except RuntimeError as error:
+        raise ValueError(
+            f"{name} could not be registered: no brain was found in it. "
+            "Check that it is an FDG scan of the head, with its voxel size in millimetres."
+        ) from error
+
+
+def template_values(template: Scan) -> np.ndarray:
+    """Return a template on the 2 mm grid, refusing one that is not in MNI space."""
+    name = f"{scan_name(template)}, given as the template,"
+    return mni_values(as_scan(template), name, strict=False)
+
+
+def _fit_linear(values: np.ndarray, affine: np.ndarray, target: np.ndarray) -> sitk.Transform:
+    """Line up the centres, then turn and scale, then fit all twelve affine parameters."""
+    moving = _to_itk(np.nan_to_num(values), affine)
+    head = ndimage.binary_dilation(brain_mask()[_WORK], iterations=3)
+    centre = _brain_centre(target, _WORK_AFFINE)
+    rough = sitk.Similarity3DTransform()
+    rough.SetCenter(centre.tolist())
+    rough.SetTranslation((_brain_centre(values, affine) - centre).tolist())
+    _optimise(rough, target, head, moving, first_step_mm=4, shrink=2)
+    linear = sitk.AffineTransform(rough.GetMatrix(), rough.GetTranslation(), rough.GetCenter())
+    for first_step_mm in (2, 1):
+        seen = _view(values, affine, linear)
+        usable = head & ndimage.binary_erosion(np.isfinite(seen), border_value=1)
+        _optimise(linear, _lit_like(seen, target), usable, moving, first_step_mm, shrink=1)
+    return linear
+
+
+def _optimise(
+    transform: sitk.Transform,
+    fixed: np.ndarray,
+    mask: np.ndarray,
+    moving: sitk.Image,
+    first_step_mm: float,
+    shrink: int,
+) -> None:
+    """Change `transform` in place, to correlate the images as well as possible in the mask."""
+    method = sitk.ImageRegistrationMethod()
+    method.SetMetricAsCorrelation()
+    method.SetMetricFixedMask(_to_itk(mask, _WORK_AFFINE) > 0)
+    if shrink == 1:
+        method.SetMetricSamplingStrategy(method.RANDOM)
+        method.SetMetricSamplingPercentage(0.2, seed=1)
+    method.SetInterpolator(sitk.sitkLinear)
+    method.SetShrinkFactorsPerLevel([shrink])
+    method.SetSmoothingSigmasPerLevel([_WORK_MM * (shrink - 1)])
+    method.SetOptimizerAsRegularStepGradientDescent(
+        first_step_mm, minStep=0.03, numberOfIterations=40, gradientMagnitudeTolerance=1e-10
+    )
+    method.SetOptimizerScalesFromPhysicalShift()
+    method.SetInitialTransform(transform, inPlace=True)
+    method.Execute(_to_itk(fixed, _WORK_AFFINE), moving)
+
+
+def _fit_warp(
+    values: np.ndarray, affine: np.ndarray, target: np.ndarray, linear: sitk.Transform
+) -> sitk.Transform:
+    """Thirion's demons, with the lighting measured again as the shapes come to agree."""
+    start = _view(values, affine, linear)
+    demons = sitk.FastSymmetricForcesDemonsRegistrationFilter()
+    demons.SetNumberOfIterations(WARP_STEPS)
+    demons.SetMaximumRMSError(0)
+    demons.SetStandardDeviations(WARP_SIGMA_MM / _WORK_MM)
+    field = sitk.Image(target.shape, sitk.sitkVectorFloat64)
+    field.CopyInformation(_to_itk(target, _WORK_AFFINE))
+    seen = start
+    for _ in range(WARP_ROUNDS):
+        lit = _lit_like(seen, target)
+        filled = np.where(np.isnan(start), lit, start)  # what was not seen pulls nowhere
+        field = demons.Execute(_to_itk(lit, _WORK_AFFINE), _to_itk(filled, _WORK_AFFINE), field)
+        warp = sitk.DisplacementFieldTransform(sitk.Image(field))
+        seen = _resample(start, _WORK_AFFINE, field, warp)
+    return warp
+
+
+def _lit_like(seen: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Multiply the template by the smooth gain that best turns it into the scan."""
+    weight = np.where(np.isfinite(seen), target, 0)
+    cross = blur(np.nan_to_num(seen) * weight, LIGHTING_FWHM_MM, _WORK_MM)
+    square = blur(target * weight, LIGHTING_FWHM_MM, _WORK_MM)
+    overall = cross.sum() / max(square.sum(), 1e-6)
+    return target * (cross + 0.01 * overall) / (square + 0.01)
+
+
+def _view(values: np.ndarray, affine: np.ndarray, transform: sitk.Transform) -> np.ndarray:
+    """The scan on the working grid, without the end of its field of view."""
+    grid = _to_itk(brain_mask(), AFFINE)
+    return without_faded_edge(_resample(values, affine, grid, transform))[_WORK]
+
+
+def _denoised(scan: Nifti1Image, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return a smooth, small copy with the brain near 1, the same however the scan was stored."""
+    scan = nib.as_closest_canonical(scan)
+    sizes = voxel_sizes(scan.affine)
+    if not 50 < (sizes * scan.shape).min() <= (sizes * scan.shape).max() < 2500:
+        extent = " x ".join(f"{mm:.0f}" for mm in sizes * scan.shape)
+        raise ValueError(f"{name} spans {extent} mm, unlike a head scan. Check its voxel size.")
+    strides = np.maximum(3.2 // sizes, 1).astype(int)
+    values = _smooth(measured_values(scan), sizes)[tuple(np.s_[::k] for k in strides)]
+    positive = values[values > 0]
+    if not len(positive) or np.ptp(positive) <= 1e-4 * positive.max():
+        raise ValueError(f"{name} is blank. Export or download the scan again.")
+    level = np.median(positive[positive >= positive.mean()])
+    # A hot spot outside the brain must not outweigh it.
+    return np.clip(values / level, 0, 4), scan.affine @ np.diag([*strides, 1])
+
+
+def _smooth(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    sigmas = DENOISE_FWHM_MM * SIGMA_PER_FWHM / sizes
+    parts = np.nan_to_num(values), np.isfinite(values).astype(np.float32)
+    return mean_of_measured(*(ndimage.gaussian_filter(p, sigmas, truncate=3) for p in parts))
+
+
+def _brain_centre(values: np.ndarray, affine: np.ndarray) -> np.ndarray:
+    """The middle of the largest bright thing."""
+    filled = np.nan_to_num(values)
+    pieces, _ = ndimage.label(filled > 0.4 * np.percentile(filled[filled >= filled.mean()], 95))
+    largest = 1 + np.argmax(np.bincount(pieces.ravel())[1:])
+    return apply_affine(affine, np.argwhere(pieces == largest).mean(axis=0))
+
+
+def _resample(
+    values: np.ndarray, affine: np.ndarray, grid: sitk.Image, transform: sitk.Transform
+) -> np.ndarray:
+    total, weight = (
+        sitk.GetArrayFromImage(sitk.Resample(_to_itk(part, affine), grid, transform)).T
+        for part in (np.nan_to_num(values), np.isfinite(values))
+    )
+    return mean_of_measured(total, weight)
+
+
+def _to_itk(values: np.ndarray, affine: np.ndarray) -> sitk.Image:
+    # NIfTI's axes are kept: ITK needs no more than that both images use the same ones.
+    image = sitk.GetImageFromArray(np.ascontiguousarray(values.T, dtype=np.float32))
+    sizes = voxel_sizes(affine)
+    image.SetSpacing(sizes.tolist())
+    image.SetDirection((affine[:3, :3] / sizes).ravel().tolist())
+    image.SetOrigin(affine[:3, 3].tolist())
+    return image
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Sums split among threads round differently, and the optimiser would amplify that."""
+    before = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    try:
+        yield
+    finally:
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(before)

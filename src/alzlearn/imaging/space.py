@@ -1,0 +1,146 @@
+"""Telling whether a scan is in MNI space, and which parts of the brain it has really seen."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+from nibabel import Nifti1Image
+from nibabel.affines import apply_affine
+from scipy import ndimage
+
+from alzlearn.imaging.grid import VOXEL_MM, on_mni_grid
+from alzlearn.imaging.templates import brain_mask, stand_in_values
+
+MIN_LIKENESS = 0.7
+MAX_OFFSET_MM = 5.5
+
+_MIN_FADING = 30  # voxels; fewer may be noise
+_STRIDE = 4  # every 8 mm is plenty to find a brain
+_COARSE = np.s_[::_STRIDE, ::_STRIDE, ::_STRIDE]
+
+
+def mni_values(scan: Nifti1Image, name: str, *, strict: bool) -> np.ndarray:
+    """Put a scan that is already in MNI space on the 2 mm grid, with NaN where it saw nothing.
+
+    Unless `strict`, an image that shows no head at all (a phantom, a map of statistics) is
+    taken at its word if its grid is one of MNI space.
+
+    Raises
+    ------
+    ValueError
+        If the scan is not in MNI space.
+    """
+    values = on_mni_grid(scan)
+    trimmed = without_faded_edge(values)
+    likeness, offset = alignment(trimmed)
+    if likeness >= MIN_LIKENESS and offset <= MAX_OFFSET_MM:
+        return trimmed
+    if likeness >= MIN_LIKENESS:
+        evidence = f"its brain lies {offset:.0f} mm or more from the MNI brain"
+    elif strict or not _has_mni_grid(scan) or _shows_a_misplaced_head(values):
+        evidence = "it shows no FDG brain where the MNI brain is"
+    else:
+        return values
+    raise ValueError(
+        f"{name} is not in MNI space: {evidence}. Register it first, with "
+        "alzlearn.register(scan, template)."
+    )
+
+
+def alignment(values: np.ndarray) -> tuple[float, float]:
+    """Compare values on the 2 mm grid with the stand-in template.
+
+    Returns
+    -------
+    likeness : their correlation in and around the brain.
+    offset : how far, in mm on average, an affine map moves the brain to fit best. A few
+        Gauss-Newton steps find it, so it understates large offsets.
+    """
+    voxels, inside, fields = _template_sample()
+    sample = values[tuple(voxels.T)].astype(float)
+    used = np.isfinite(sample) | ~inside  # a mask leaves NaN around the brain, where it is dark
+    if np.mean(used[inside]) < 0.3 or np.ptp(np.nan_to_num(sample[used])) == 0:
+        return 0.0, np.inf
+    sample, voxels, inside = np.nan_to_num(sample[used]), voxels[used], inside[used]
+    likeness = float(np.corrcoef(sample, fields[0][tuple(voxels.T)])[0, 1])
+    places = np.column_stack([np.ones(len(voxels)), (voxels - voxels.mean(axis=0)) / 30])
+    moves = np.zeros(voxels.shape)
+    for _ in range(8):
+        template, *slopes = (
+            ndimage.map_coordinates(field, (voxels + moves).T, order=1) for field in fields
+        )
+        # The scan as the template, unevenly lit, plus a constant, plus a small affine move.
+        design = np.column_stack(
+            [template[:, None] * places, places[:, 0], *(s[:, None] * places for s in slopes)]
+        )
+        weights = np.linalg.lstsq(design.T @ design, design.T @ sample)[0]
+        if weights[0] <= 0:
+            return likeness, np.inf
+        step = places @ weights[-12:].reshape(3, 4).T / weights[0]
+        moves += step
+        if np.linalg.norm(step, axis=1).mean() < 0.2:
+            break
+    return likeness, float(VOXEL_MM * np.linalg.norm(moves[inside], axis=1).mean())
+
+
+def without_faded_edge(values: np.ndarray) -> np.ndarray:
+    """Set to NaN the band in which the brain fades out at the end of the field of view.
+
+    A scan that was padded with zeros and then smoothed, as ADNI's are, has no sharp end.
+    """
+    grey = _deep_grey()
+    seen = values[grey]
+    seen = seen[np.isfinite(seen)]
+    if not len(seen) or np.count_nonzero(seen < 0.4 * (level := seen.mean())) < _MIN_FADING:
+        return values
+    flip = np.s_[:, :, ::-1]
+    faded = _faded_below(values, grey, level) | _faded_below(values[flip], grey[flip], level)[flip]
+    return np.where(faded, np.float32(np.nan), values)
+
+
+def _faded_below(values: np.ndarray, grey: np.ndarray, level: float) -> np.ndarray:
+    """Find dim grey matter that falls smoothly to nothing within 8 mm, and all that is under it."""
+    padded = np.pad(values, [(0, 0), (0, 0), (4, 0)])
+    down_2mm, down_4mm, down_8mm = (padded[..., 4 - k : -k] for k in (1, 2, 4))
+    falling = (values > down_2mm) & (down_2mm > down_4mm) & (down_4mm < 0.5 * values)
+    falling &= down_4mm > 0.05 * values  # a steeper drop is a mask's edge, which dims nothing
+    fading = grey & (values < 0.4 * level) & falling & ~(down_8mm > 0.03 * level)
+    if np.count_nonzero(fading) < _MIN_FADING:
+        return np.zeros_like(fading)
+    # 8 mm higher the signal is whole again. The cut also runs on sideways, through white matter.
+    band = ndimage.maximum_filter(fading, (17, 17, 9))
+    return np.logical_or.accumulate(band[..., ::-1], axis=2)[..., ::-1]
+
+
+@cache
+def _deep_grey() -> np.ndarray:
+    """Grey matter far enough inside the brain to be bright in any registered scan."""
+    return (stand_in_values() > 2.2) & ndimage.binary_erosion(brain_mask(), iterations=2)
+
+
+@cache
+def _template_sample() -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Voxels in and around the brain, which of them are in it, and the template with its slopes."""
+    voxels = _STRIDE * np.argwhere(ndimage.binary_dilation(brain_mask()[_COARSE], iterations=2))
+    return (
+        voxels,
+        brain_mask()[tuple(voxels.T)],
+        [stand_in_values(), *np.gradient(stand_in_values())],
+    )
+
+
+def _has_mni_grid(scan: Nifti1Image) -> bool:
+    """Whether the image's box is that of SPM, FSL, ICBM or a crop of them to the brain."""
+    corners = apply_affine(scan.affine, list(product(*[(0, n - 1) for n in scan.shape])))
+    box = np.array([corners.min(axis=0), corners.max(axis=0)])
+    return bool(np.abs(box - [[-88, -122, -66], [88, 86, 98]]).max() <= 20)
+
+
+def _shows_a_misplaced_head(values: np.ndarray) -> bool:
+    """Whether something bright, on a dark ground, spills out of the MNI brain."""
+    sample = np.nan_to_num(values[_COARSE])
+    bright = sample > 0.5 * np.percentile(sample, 99)
+    on_dark_ground = np.percentile(np.abs(sample), 40) < 0.15 * np.percentile(sample, 99)
+    outside = ~ndimage.binary_dilation(brain_mask()[_COARSE])
+    compact = ndimage.binary_erosion(bright).sum() > 0.1 * bright.sum()
+    return bool(on_dark_ground and compact and (bright & outside).sum() > 0.03 * bright.sum())

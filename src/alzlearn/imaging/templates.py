@@ -1,0 +1,60 @@
+"""Pictures of FDG uptake in MNI space: the real template, and a stand-in made from anatomy."""
+
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+from nibabel import Nifti1Image
+from scipy import ndimage
+
+from alzlearn.imaging.grid import blur, labels_on_mni_grid, mni_image
+from alzlearn.imaging.scans import load_scan
+
+TEMPLATE_FILE = "fdg_template/TEMPLATE_FDGPET_100.nii"
+
+
+def load_template(data: str | Path) -> Nifti1Image:
+    """Return the FDG-PET template of Della Rosa et al. (2014) from the folder of public data."""
+    for name in (TEMPLATE_FILE, f"{TEMPLATE_FILE}.gz"):
+        if (Path(data) / name).is_file():
+            return load_scan(Path(data) / name)
+    raise FileNotFoundError(
+        f"Registering scans needs the FDG template, and {Path(data) / TEMPLATE_FILE} is missing. "
+        "Run `make data` to download it, or set DATA to the folder that holds it."
+    )
+
+
+def stand_in_template() -> Nifti1Image:
+    """Return 4 x grey + white matter, smoothed 8 mm: the template of the simulated scans.
+
+    It has the shape of an FDG scan but not its regional pattern. Register real scans to
+    `load_template` instead.
+    """
+    return mni_image(stand_in_values().copy())
+
+
+@cache
+def stand_in_values() -> np.ndarray:
+    return blur(tissue_uptake(), fwhm_mm=8)
+
+
+@cache
+def tissue_uptake() -> np.ndarray:
+    """FDG uptake before any blur: grey matter takes up four times as much as white."""
+    return 4 * _tissue("gm") + _tissue("wm")
+
+
+@cache
+def brain_mask() -> np.ndarray:
+    """The MNI brain on the 2 mm grid, with its ventricles and sulci."""
+    return ndimage.binary_fill_holes(blur(_tissue("gm") + _tissue("wm"), fwhm_mm=6) > 0.3)
+
+
+@cache
+def _tissue(kind: str) -> np.ndarray:
+    # The file is read directly because importing nilearn takes seconds, in every worker.
+    name = f"nilearn/datasets/data/mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz"
+    image = Nifti1Image.from_filename(str(distribution("nilearn").locate_file(name)))
+    share = labels_on_mni_grid(np.asarray(image.dataobj), image.affine).astype(np.float32)
+    return share / share.max()
