@@ -13,6 +13,7 @@ import SimpleITK as sitk
 from nibabel import Nifti1Image
 from nibabel.affines import apply_affine, voxel_sizes
 from scipy import ndimage
+from threadpoolctl import threadpool_limits
 
 from alzlearn.imaging.grid import (
     AFFINE,
@@ -24,12 +25,10 @@ from alzlearn.imaging.grid import (
 from alzlearn.imaging.scans import Scan, as_scan, scan_name
 from alzlearn.imaging.space import mni_values, without_faded_edge
 from alzlearn.imaging.templates import brain_mask
+from alzlearn.imaging.warp import fit_warp
 
 DENOISE_FWHM_MM = 5
 LIGHTING_FWHM_MM = 24
-WARP_SIGMA_MM = 5
-WARP_ROUNDS = 3
-WARP_STEPS = 12
 
 # Shapes are matched on every second voxel of the 2 mm grid.
 _WORK = np.s_[::2, ::2, ::2]
@@ -54,7 +53,7 @@ def register(scan: Scan, template: Scan, *, name: str | None = None) -> Nifti1Im
     image, target = as_scan(scan), as_scan(template)
     transform = find_transform(image, template, name or scan_name(scan))
     grid = _to_itk(np.zeros(target.shape), target.affine)
-    values = _resample(measured_values(image), image.affine, grid, transform)
+    values = _resample(measured_values(image), image.affine, grid, transform, sitk.sitkBSpline)
     registered = Nifti1Image(values, target.affine)
     registered.set_sform(target.affine, code="mni")
     registered.header["descrip"] = image.header["descrip"]
@@ -86,17 +85,15 @@ def template_values(template: Scan) -> np.ndarray:
 def _fit_linear(values: np.ndarray, affine: np.ndarray, target: np.ndarray) -> sitk.Transform:
     """Line up the centres, then turn and scale, then fit all twelve affine parameters."""
     moving = _to_itk(np.nan_to_num(values), affine)
-    head = ndimage.binary_dilation(brain_mask()[_WORK], iterations=3)
     centre = _brain_centre(target, _WORK_AFFINE)
     rough = sitk.Similarity3DTransform()
     rough.SetCenter(centre.tolist())
     rough.SetTranslation((_brain_centre(values, affine) - centre).tolist())
-    _optimise(rough, target, head, moving, first_step_mm=4, shrink=2)
+    _optimise(rough, target, _usable(target), moving, first_step_mm=4, shrink=2)
     linear = sitk.AffineTransform(rough.GetMatrix(), rough.GetTranslation(), rough.GetCenter())
     for first_step_mm in (2, 1):
         seen = _view(values, affine, linear)
-        usable = head & ndimage.binary_erosion(np.isfinite(seen), border_value=1)
-        _optimise(linear, _lit_like(seen, target), usable, moving, first_step_mm, shrink=1)
+        _optimise(linear, _lit_like(seen, target), _usable(seen), moving, first_step_mm, shrink=1)
     return linear
 
 
@@ -129,22 +126,25 @@ def _optimise(
 def _fit_warp(
     values: np.ndarray, affine: np.ndarray, target: np.ndarray, linear: sitk.Transform
 ) -> sitk.Transform:
-    """Thirion's demons, with the lighting measured again as the shapes come to agree."""
-    start = _view(values, affine, linear)
-    demons = sitk.FastSymmetricForcesDemonsRegistrationFilter()
-    demons.SetNumberOfIterations(WARP_STEPS)
-    demons.SetMaximumRMSError(0)
-    demons.SetStandardDeviations(WARP_SIGMA_MM / _WORK_MM)
-    field = sitk.Image(target.shape, sitk.sitkVectorFloat64)
-    field.CopyInformation(_to_itk(target, _WORK_AFFINE))
-    seen = start
-    for _ in range(WARP_ROUNDS):
-        lit = _lit_like(seen, target)
-        filled = np.where(np.isnan(start), lit, start)  # what was not seen pulls nowhere
-        field = demons.Execute(_to_itk(lit, _WORK_AFFINE), _to_itk(filled, _WORK_AFFINE), field)
-        warp = sitk.DisplacementFieldTransform(sitk.Image(field))
-        seen = _resample(start, _WORK_AFFINE, field, warp)
-    return warp
+    grid = _to_itk(target, _WORK_AFFINE)
+    usable = _usable(_view(values, affine, linear))
+
+    def as_transform(move: np.ndarray) -> sitk.Transform:
+        field = sitk.GetImageFromArray(move.T @ _WORK_AFFINE[:3, :3].T, isVector=True)
+        field.CopyInformation(grid)
+        return sitk.DisplacementFieldTransform(field)
+
+    def view(move: np.ndarray) -> np.ndarray:
+        both = sitk.CompositeTransform([linear, as_transform(move)])
+        return np.where(usable, _resample(values, affine, grid, both), np.float32(np.nan))
+
+    return as_transform(fit_warp(view, target, _WORK_MM))
+
+
+def _usable(seen: np.ndarray) -> np.ndarray:
+    """The brain and its surroundings, short of the edge of what was measured."""
+    head = ndimage.binary_dilation(brain_mask()[_WORK], iterations=3)
+    return head & ndimage.binary_erosion(np.isfinite(seen), border_value=1)
 
 
 def _lit_like(seen: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -194,10 +194,16 @@ def _brain_centre(values: np.ndarray, affine: np.ndarray) -> np.ndarray:
 
 
 def _resample(
-    values: np.ndarray, affine: np.ndarray, grid: sitk.Image, transform: sitk.Transform
+    values: np.ndarray,
+    affine: np.ndarray,
+    grid: sitk.Image,
+    transform: sitk.Transform,
+    interpolator: int = sitk.sitkLinear,
 ) -> np.ndarray:
     total, weight = (
-        sitk.GetArrayFromImage(sitk.Resample(_to_itk(part, affine), grid, transform)).T
+        sitk.GetArrayFromImage(
+            sitk.Resample(_to_itk(part, affine), grid, transform, interpolator)
+        ).T
         for part in (np.nan_to_num(values), np.isfinite(values))
     )
     return mean_of_measured(total, weight)
@@ -219,6 +225,7 @@ def _one_thread() -> Iterator[None]:
     before = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     try:
-        yield
+        with threadpool_limits(1):
+            yield
     finally:
         sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(before)
