@@ -19,7 +19,7 @@ _NOT_A_MEASUREMENT = re.compile(
     r"|(fe)?male|weight|height|bmi|dose"
     r"|group|label|class|target|dx\w*|diagnosis|conver(ter|ted|sion)"
     r"|mmse\w*|mmscore|adas\w*|cdr\w*|cdglobal|faq\w*|moca|ravlt|ecog\w*|gds|npi\w*|m?pacc\w*"
-    r"|ldeltotal|digitscor|trabscor|trails?|tmt|iq|scores?"
+    r"|ldeltotal|digitscor|trabscor|trails|tmt|iq|scores?"
 )
 _KNOWN = {
     plain(name)
