@@ -10,6 +10,9 @@ from pydicom.uid import ExplicitVRLittleEndian, PositronEmissionTomographyImageS
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from alzlearn.imaging.atlas import aal
+from alzlearn.imaging.grid import AFFINE, mni_image, on_mni_grid
+
 BRAIN_CENTRE = np.array([0.0, -18.0, 10.0])
 
 
@@ -96,3 +99,25 @@ def native_scan(
         grain = ndimage.gaussian_filter(rng.standard_normal(shape, dtype=np.float32), 2 / voxel_mm)
         values += grain * (noise * source[source > source.mean()].mean() / grain.std())
     return Nifti1Image(values, affine), to_mni
+
+
+def registration_error_mm(transform, to_mni):
+    """Mean distance, over the AAL regions, between a point and the one that was put there."""
+    points = apply_affine(AFFINE, np.transpose(aal().voxels)[::97])
+    in_scan = np.array([transform.TransformPoint(point) for point in points])
+    return np.linalg.norm(to_mni(in_scan) - points, axis=1).mean()
+
+
+def with_deficit(image, loss):
+    """Dim the temporoparietal regions of an image in MNI space. Also names their mean columns."""
+    lobes = (
+        "Angular",
+        "Parietal_Inf",
+        "SupraMarginal",
+        "Precuneus",
+        "Temporal_Mid",
+        "Temporal_Inf",
+    )
+    names = [f"{lobe}_{side}" for lobe in lobes for side in "LR"]
+    values = on_mni_grid(image) * (1 - loss * aal().paint(np.isin(aal().names, names)))
+    return mni_image(values), [f"mean_{name}" for name in names]

@@ -78,7 +78,7 @@ def simulate_native_scan(
     head = ndimage.affine_transform(uptake, to_uptake, output_shape=NATIVE_SHAPE, order=1)
     counts = _with_noise(head, rng)
     if cut_cerebellum:
-        lowest_seen = apply_affine(np.linalg.inv(native_to_mni @ affine), (0, -60, -48))[2]
+        lowest_seen = apply_affine(np.linalg.inv(native_to_mni @ affine), (0, -60, -54))[2]
         counts[..., : round(lowest_seen)] = 0
     return _marked(Nifti1Image(blur(counts, 8, NATIVE_VOXEL_MM), affine))
 

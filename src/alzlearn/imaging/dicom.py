@@ -146,7 +146,7 @@ def _rescaled(image: pydicom.FileDataset) -> np.ndarray:
         intercept = float(image.get("RescaleIntercept") or 0.0)
     except _DAMAGE as error:
         raise ValueError(
-            f"The pixels of {image.filename} cannot be read: the file is damaged or compressed. "
+            f"The pixels of {image.filename!s} cannot be read: the file is damaged or compressed. "
             f"Download it again if it is damaged. Otherwise: {_CONVERT}"
         ) from error
     return (stored * slope + intercept).astype(np.float32)

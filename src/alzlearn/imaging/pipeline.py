@@ -172,9 +172,7 @@ def _examine(scan: Nifti1Image, settings: _Settings) -> _Outcome:
     outcome = _Outcome()
     registering = settings.template is not None
     try:
-        if settings.template is not None:
-            scan = register(scan, settings.template, name=_NAME)
-        values = without_faded_edge(on_mni_grid(scan))
+        values = _in_mni_space(scan, settings)
         outcome.fit = quality.template_fit(values, settings.typical)
         outcome.coverage = quality.brain_coverage(values)
         outcome.region_coverage = quality.region_coverage(values, settings.atlas)
@@ -182,12 +180,30 @@ def _examine(scan: Nifti1Image, settings: _Settings) -> _Outcome:
         if not registering:
             mni_values(scan, _NAME, strict=True)
         quality.require_good(outcome.fit, outcome.coverage, registered=registering)
+        if registering and outcome.fit < quality.SURE_FIT:
+            _require_facing_forward(scan, outcome.fit, settings)
         typical = settings.typical if registering else None
         level = reference_level(values, settings.reference, _NAME, typical)
         outcome.features = region_features(values, settings.atlas, level)
     except ValueError as error:
         outcome.reason = str(error)
     return outcome
+
+
+def _in_mni_space(scan: Nifti1Image, settings: _Settings) -> np.ndarray:
+    if settings.template is not None:
+        scan = register(scan, settings.template, name=_NAME)
+    return without_faded_edge(on_mni_grid(scan))
+
+
+def _require_facing_forward(scan: Nifti1Image, fit: float, settings: _Settings) -> None:
+    """A head that lies back to front can be warped to a middling fit, so try it turned round."""
+    turned = Nifti1Image(scan.dataobj, np.diag([-1, -1, 1, 1]) @ scan.affine)
+    if quality.template_fit(_in_mni_space(turned, settings), settings.typical) > fit:
+        raise ValueError(
+            f"{_NAME} fits the template better when turned back to front, so its header misstates "
+            "its orientation. Convert it again from DICOM."
+        )
 
 
 def _table(rows: Mapping[str, object], columns: list[str]) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from alzlearn.imaging.grid import blur
 from alzlearn.imaging.templates import brain_mask
 
 MIN_FIT = 0.6
+SURE_FIT = 0.72
 MIN_FIT_TO_STAND_IN = 0.4
 MIN_COVERAGE = 0.85
 

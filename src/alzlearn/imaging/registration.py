@@ -4,16 +4,12 @@ Disease dims parts of the cortex, and a registration that matched brightness wou
 away. So the scan is compared with the template *lit like the scan*, and only shapes are matched.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
 from nibabel import Nifti1Image
 from nibabel.affines import apply_affine, voxel_sizes
 from scipy import ndimage
-from threadpoolctl import threadpool_limits
 
 from alzlearn.imaging.grid import (
     AFFINE,
@@ -22,6 +18,7 @@ from alzlearn.imaging.grid import (
     mean_of_measured,
     measured_values,
 )
+from alzlearn.imaging.itk import one_thread, resample, to_itk
 from alzlearn.imaging.scans import Scan, as_scan, scan_name
 from alzlearn.imaging.space import mni_values, without_faded_edge
 from alzlearn.imaging.templates import brain_mask
@@ -52,8 +49,8 @@ def register(scan: Scan, template: Scan, *, name: str | None = None) -> Nifti1Im
     """
     image, target = as_scan(scan), as_scan(template)
     transform = find_transform(image, template, name or scan_name(scan))
-    grid = _to_itk(np.zeros(target.shape), target.affine)
-    values = _resample(measured_values(image), image.affine, grid, transform, sitk.sitkBSpline)
+    grid = to_itk(np.zeros(target.shape), target.affine)
+    values = resample(measured_values(image), image.affine, grid, transform, sitk.sitkBSpline)
     registered = Nifti1Image(values, target.affine)
     registered.set_sform(target.affine, code="mni")
     registered.header["descrip"] = image.header["descrip"]
@@ -66,7 +63,7 @@ def find_transform(scan: Nifti1Image, template: Scan, name: str = "The image") -
     target /= target[brain_mask()[_WORK]].mean()
     values, affine = _denoised(scan, name)
     try:
-        with _one_thread():
+        with one_thread():
             linear = _fit_linear(values, affine, target)
             return sitk.CompositeTransform([linear, _fit_warp(values, affine, target, linear)])
     except RuntimeError as error:
@@ -84,49 +81,48 @@ def template_values(template: Scan) -> np.ndarray:
 
 def _fit_linear(values: np.ndarray, affine: np.ndarray, target: np.ndarray) -> sitk.Transform:
     """Line up the centres, then turn and scale, then fit all twelve affine parameters."""
-    moving = _to_itk(np.nan_to_num(values), affine)
+    moving = to_itk(np.nan_to_num(values), affine)
     centre = _brain_centre(target, _WORK_AFFINE)
     rough = sitk.Similarity3DTransform()
     rough.SetCenter(centre.tolist())
     rough.SetTranslation((_brain_centre(values, affine) - centre).tolist())
-    _optimise(rough, target, _usable(target), moving, first_step_mm=4, shrink=2)
+    method = _correlation_search(rough, _usable(target), first_step_mm=4)
+    method.SetShrinkFactorsPerLevel([2])
+    method.SetSmoothingSigmasPerLevel([_WORK_MM])
+    method.Execute(to_itk(target, _WORK_AFFINE), moving)
+
     linear = sitk.AffineTransform(rough.GetMatrix(), rough.GetTranslation(), rough.GetCenter())
-    for first_step_mm in (2, 1):
+    measured = to_itk(ndimage.minimum_filter(np.isfinite(values), 3), affine) > 0
+    for first_step_mm in (3, 2, 1):
         seen = _view(values, affine, linear)
-        _optimise(linear, _lit_like(seen, target), _usable(seen), moving, first_step_mm, shrink=1)
+        method = _correlation_search(linear, _usable(seen), first_step_mm)
+        method.SetMetricMovingMask(measured)  # or the brain is stretched to fit a cut-off scan
+        method.SetMetricSamplingStrategy(method.RANDOM)
+        method.SetMetricSamplingPercentage(0.2, seed=1)
+        method.Execute(to_itk(_lit_like(seen, target), _WORK_AFFINE), moving)
     return linear
 
 
-def _optimise(
-    transform: sitk.Transform,
-    fixed: np.ndarray,
-    mask: np.ndarray,
-    moving: sitk.Image,
-    first_step_mm: float,
-    shrink: int,
-) -> None:
-    """Change `transform` in place, to correlate the images as well as possible in the mask."""
+def _correlation_search(
+    transform: sitk.Transform, mask: np.ndarray, first_step_mm: float
+) -> sitk.ImageRegistrationMethod:
+    """A search that changes `transform` in place, to correlate two images within the mask."""
     method = sitk.ImageRegistrationMethod()
     method.SetMetricAsCorrelation()
-    method.SetMetricFixedMask(_to_itk(mask, _WORK_AFFINE) > 0)
-    if shrink == 1:
-        method.SetMetricSamplingStrategy(method.RANDOM)
-        method.SetMetricSamplingPercentage(0.2, seed=1)
+    method.SetMetricFixedMask(to_itk(mask, _WORK_AFFINE) > 0)
     method.SetInterpolator(sitk.sitkLinear)
-    method.SetShrinkFactorsPerLevel([shrink])
-    method.SetSmoothingSigmasPerLevel([_WORK_MM * (shrink - 1)])
     method.SetOptimizerAsRegularStepGradientDescent(
         first_step_mm, minStep=0.03, numberOfIterations=40, gradientMagnitudeTolerance=1e-10
     )
     method.SetOptimizerScalesFromPhysicalShift()
     method.SetInitialTransform(transform, inPlace=True)
-    method.Execute(_to_itk(fixed, _WORK_AFFINE), moving)
+    return method
 
 
 def _fit_warp(
     values: np.ndarray, affine: np.ndarray, target: np.ndarray, linear: sitk.Transform
 ) -> sitk.Transform:
-    grid = _to_itk(target, _WORK_AFFINE)
+    grid = to_itk(target, _WORK_AFFINE)
     usable = _usable(_view(values, affine, linear))
 
     def as_transform(move: np.ndarray) -> sitk.Transform:
@@ -136,7 +132,7 @@ def _fit_warp(
 
     def view(move: np.ndarray) -> np.ndarray:
         both = sitk.CompositeTransform([linear, as_transform(move)])
-        return np.where(usable, _resample(values, affine, grid, both), np.float32(np.nan))
+        return np.where(usable, resample(values, affine, grid, both), np.float32(np.nan))
 
     return as_transform(fit_warp(view, target, _WORK_MM))
 
@@ -158,8 +154,8 @@ def _lit_like(seen: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def _view(values: np.ndarray, affine: np.ndarray, transform: sitk.Transform) -> np.ndarray:
     """The scan on the working grid, without the end of its field of view."""
-    grid = _to_itk(brain_mask(), AFFINE)
-    return without_faded_edge(_resample(values, affine, grid, transform))[_WORK]
+    grid = to_itk(brain_mask(), AFFINE)
+    return without_faded_edge(resample(values, affine, grid, transform))[_WORK]
 
 
 def _denoised(scan: Nifti1Image, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -191,41 +187,3 @@ def _brain_centre(values: np.ndarray, affine: np.ndarray) -> np.ndarray:
     pieces, _ = ndimage.label(filled > 0.4 * np.percentile(filled[filled >= filled.mean()], 95))
     largest = 1 + np.argmax(np.bincount(pieces.ravel())[1:])
     return apply_affine(affine, np.argwhere(pieces == largest).mean(axis=0))
-
-
-def _resample(
-    values: np.ndarray,
-    affine: np.ndarray,
-    grid: sitk.Image,
-    transform: sitk.Transform,
-    interpolator: int = sitk.sitkLinear,
-) -> np.ndarray:
-    total, weight = (
-        sitk.GetArrayFromImage(
-            sitk.Resample(_to_itk(part, affine), grid, transform, interpolator)
-        ).T
-        for part in (np.nan_to_num(values), np.isfinite(values))
-    )
-    return mean_of_measured(total, weight)
-
-
-def _to_itk(values: np.ndarray, affine: np.ndarray) -> sitk.Image:
-    # NIfTI's axes are kept: ITK needs no more than that both images use the same ones.
-    image = sitk.GetImageFromArray(np.ascontiguousarray(values.T, dtype=np.float32))
-    sizes = voxel_sizes(affine)
-    image.SetSpacing(sizes.tolist())
-    image.SetDirection((affine[:3, :3] / sizes).ravel().tolist())
-    image.SetOrigin(affine[:3, 3].tolist())
-    return image
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Sums split among threads round differently, and the optimiser would amplify that."""
-    before = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
-    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(before)

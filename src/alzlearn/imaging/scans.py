@@ -1,5 +1,6 @@
 """Reading a scan, whatever its format, or saying why it cannot be read rightly."""
 
+import warnings
 import zlib
 from pathlib import Path
 
@@ -8,13 +9,22 @@ import numpy as np
 from nibabel import Nifti1Image
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError, SpatialImage
+from scipy.io.matlab import MatReadError
 
 from alzlearn.imaging.dicom import MAX_VOXELS, read_series, series_files
 
 Scan = str | Path | SpatialImage
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
-_DAMAGE = (ImageFileError, HeaderDataError, OSError, EOFError, OverflowError, zlib.error)
+_DAMAGE = (
+    ImageFileError,
+    HeaderDataError,
+    MatReadError,
+    OSError,
+    EOFError,
+    OverflowError,
+    zlib.error,
+)
 _ANALYZE_ENDINGS = (".hdr", ".img", ".mat", ".hdr.gz", ".img.gz", ".mat.gz")
 
 
@@ -108,10 +118,7 @@ def _affine_in_mm(image: SpatialImage, name: str) -> np.ndarray:
         stated = bool(header["sform_code"] or header["qform_code"])
         scale = _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
     else:
-        # Analyze does not record which side is left. SPM keeps that in a .mat file beside it.
-        files, scale = image.file_map, 1.0
-        on_disk = image.get_filename() is not None and isinstance(image, nib.AnalyzeImage)
-        stated = not on_disk or ("mat" in files and Path(str(files["mat"].filename)).is_file())
+        stated, scale = _analyze_is_oriented(image, name), 1.0
     if not (
         stated
         and affine is not None
@@ -123,3 +130,19 @@ def _affine_in_mm(image: SpatialImage, name: str) -> np.ndarray:
             "again from DICOM, set its sform or qform, or keep SPM's .mat beside an Analyze file."
         )
     return np.diag([scale, scale, scale, 1.0]) @ affine
+
+
+def _analyze_is_oriented(image: SpatialImage, name: str) -> bool:
+    """Analyze has no affine. SPM keeps one in a .mat file; otherwise only a convention holds."""
+    if image.get_filename() is None or not isinstance(image, nib.AnalyzeImage):
+        return True
+    if "mat" in image.file_map and Path(str(image.file_map["mat"].filename)).is_file():
+        return True
+    if image.header["orient"].item() not in (b"", b"0"):  # sagittal, coronal or flipped slices
+        return False
+    warnings.warn(
+        f"{name} is read as the Analyze format prescribes: rows run from the subject's right to "
+        "the left. Some programs write them the other way, so check that left is left.",
+        stacklevel=2,
+    )
+    return True

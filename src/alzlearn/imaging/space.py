@@ -14,6 +14,7 @@ from alzlearn.imaging.templates import brain_mask, stand_in_values
 MIN_LIKENESS = 0.7
 MAX_OFFSET_MM = 5.5
 
+_SOME_LIKENESS = 0.3  # a head, if not in the right place
 _MIN_FADING = 30  # voxels; fewer may be noise
 _STRIDE = 4  # every 8 mm is plenty to find a brain
 _COARSE = np.s_[::_STRIDE, ::_STRIDE, ::_STRIDE]
@@ -32,10 +33,12 @@ def mni_values(scan: Nifti1Image, name: str, *, strict: bool) -> np.ndarray:
     """
     values = on_mni_grid(scan)
     trimmed = without_faded_edge(values)
+    if trimmed is not values and np.isnan(trimmed[brain_mask()]).mean() > 0.35:
+        trimmed = values  # so much darkness is a brain that lies elsewhere, and no fade
     likeness, offset = alignment(trimmed)
     if likeness >= MIN_LIKENESS and offset <= MAX_OFFSET_MM:
         return trimmed
-    if likeness >= MIN_LIKENESS:
+    if likeness >= _SOME_LIKENESS and MAX_OFFSET_MM < offset < np.inf:
         evidence = f"its brain lies {offset:.0f} mm or more from the MNI brain"
     elif strict or not _has_mni_grid(scan) or _shows_a_misplaced_head(values):
         evidence = "it shows no FDG brain where the MNI brain is"
