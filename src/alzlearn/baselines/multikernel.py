@@ -1,0 +1,120 @@
+"""The multi-kernel SVM of Zhang, Wang, Zhou, Yuan and Shen (2011)."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from typing import Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+_MOST_MODALITIES = 6  # 3,003 weightings; each further modality more than doubles that
+
+
+class MultiKernelSVM(ClassifierMixin, BaseEstimator):
+    """An SVM on Σ βₘKₘ, with one linear kernel Kₘ for each modality.
+
+    Features are standardised, and each kernel is divided by its number of features, so that three
+    CSF markers can weigh as much as 93 regions. The weights β are multiples of 0.1 that sum to 1,
+    chosen by cross-validated accuracy on the training rows; a tie goes to the most even weights.
+
+    Parameters
+    ----------
+    modalities : each column's modality, such as "mri"; by default all columns share one.
+    C : the SVM's penalty on errors.
+    cv : the number of inner folds, or the size of the smallest class if that is less.
+    random_state : the seed of the inner folds.
+
+    Attributes
+    ----------
+    classes_ : the labels seen by `fit`.
+    weights_ : a dictionary from each modality to its weight.
+    """
+
+    def __init__(
+        self,
+        modalities: Sequence[str] | None = None,
+        *,
+        C: float = 1.0,
+        cv: int = 5,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.modalities = modalities
+        self.C = C
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        """Choose the weights, then train on all rows."""
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        modalities = ["all"] * X.shape[1] if self.modalities is None else self.modalities
+        if np.shape(modalities) != (X.shape[1],):
+            raise ValueError(
+                f"modalities must give one name for each of the {X.shape[1]} columns of X, "
+                f"but gives {np.size(modalities)}."
+            )
+        names, modality, sizes = np.unique(modalities, return_inverse=True, return_counts=True)
+        if len(names) > _MOST_MODALITIES:
+            raise ValueError(
+                f"modalities holds {len(names)} different names, and at most {_MOST_MODALITIES} "
+                "can be weighted. Give the columns of one modality the same name."
+            )
+        weights = self._choose_weights(X, y, modality)
+        self.weights_ = dict(zip(names.tolist(), weights.tolist(), strict=True))
+        # A weighted sum of linear kernels is one linear kernel on rescaled columns.
+        self.scaler_ = StandardScaler().set_output(transform="default").fit(X)
+        self.column_scale_ = np.sqrt(weights / sizes)[modality]
+        self.svm_ = SVC(kernel="linear", C=self.C)
+        self.svm_.fit(self.scaler_.transform(X) * self.column_scale_, y)
+        self.classes_ = self.svm_.classes_
+        return self
+
+    def _choose_weights(self, X: np.ndarray, y: np.ndarray, modality: np.ndarray) -> np.ndarray:
+        grid = _simplex_grid(modality.max() + 1)
+        _, classes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        if len(grid) == 1 or counts.min() < 2:  # nothing to choose, or nothing to choose it with
+            return grid[0]
+        folds = StratifiedKFold(
+            min(self.cv, counts.min()), shuffle=True, random_state=self.random_state
+        )
+        svm = SVC(kernel="precomputed", C=self.C, random_state=np.random.RandomState(0))
+        n_right = np.zeros(len(grid))
+        for train, test in folds.split(X, classes):
+            standardised = np.asarray(StandardScaler().fit(X[train]).transform(X))
+            blocks = [standardised[:, modality == m] for m in range(grid.shape[1])]
+            kernels = np.stack([block @ block[train].T / block.shape[1] for block in blocks], -1)
+            # On problems this small, scikit-learn's checks take longer than LibSVM.
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                for index, weights in enumerate(grid):
+                    kernel = kernels @ weights
+                    predicted = svm.fit(kernel[train], classes[train]).predict(kernel[test])
+                    n_right[index] += np.sum(predicted == classes[test])
+        return grid[n_right.argmax()]
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        """Return the SVM's scores; with two classes, a positive one means `classes_[1]`."""
+        rescaled = self._rescaled(X)
+        return self.svm_.decision_function(rescaled)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return each row's class."""
+        rescaled = self._rescaled(X)
+        return self.svm_.predict(rescaled)
+
+    def _rescaled(self, X: np.ndarray) -> np.ndarray:
+        check_is_fitted(self, "svm_")
+        X = validate_data(self, X, reset=False, dtype=np.float64)
+        return self.scaler_.transform(X) * self.column_scale_
+
+
+def _simplex_grid(n_modalities: int) -> np.ndarray:
+    """Return every way to share ten tenths among the modalities, the most even first."""
+    shares = combinations_with_replacement(range(n_modalities), 10)
+    tenths = np.array([np.bincount(share, minlength=n_modalities) for share in shares])
+    return tenths[np.argsort(np.square(tenths).sum(axis=1), kind="stable")] / 10
