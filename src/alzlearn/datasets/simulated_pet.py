@@ -26,7 +26,7 @@ AD_PATTERN = {
 }  # fmt: skip
 # The loss in an average patient. This is the only calibrated number: it was set so that a
 # linear SVM tells the groups apart about as well as on ADNI (88%, Samper-González et al. 2018).
-MEAN_LOSS = 0.16
+MEAN_LOSS = 0.125
 SCANNER_FWHM_MM = {"site1": 7.5, "site2": 8.0, "site3": 8.5, "site4": 7.8, "site5": 8.2}
 
 NATIVE_SHAPE = (160, 160, 96)
