@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import joblib
 
+from alzlearn import _HOMES
 from alzlearn.files import atomic_path
 
 Result = TypeVar("Result")
@@ -46,7 +47,19 @@ def code_fingerprint(modules: Iterable[str]) -> str:
         if name not in found:
             found[name], imports = _identify(name)
             waiting.extend(imports)
-    return joblib.hash(sorted(found.items()))
+    return hashlib.sha256(repr(sorted(found.items())).encode()).hexdigest()
+
+
+def imported_modules(source: str) -> list[str]:
+    """What some code imports. A name that is imported from this package may be a module too."""
+    modules = []
+    for origin, names, plain in _IMPORT.findall(source):
+        modules.append(origin or plain)
+        if origin.startswith("alzlearn"):
+            for name in re.findall(r"\w+", names):
+                home = _HOMES.get(name, name) if origin == "alzlearn" else name
+                modules.append(f"{origin}.{home}")
+    return modules
 
 
 # Remembered, so that a process keeps the key of the code that it has loaded.
@@ -62,9 +75,4 @@ def _identify(module: str) -> tuple[str, tuple[str, ...]]:
     if not path.exists():  # a package, or a name imported from a module
         return "", ()
     source = path.read_text(encoding="utf-8")
-    imports = []
-    for origin, names, plain in _IMPORT.findall(source):
-        imports.append(origin or plain)
-        if origin.startswith("alzlearn"):
-            imports.extend(f"{origin}.{name}" for name in re.findall(r"\w+", names))
-    return source, tuple(imports)
+    return source, tuple(imported_modules(source))

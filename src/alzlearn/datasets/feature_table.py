@@ -23,7 +23,12 @@ _NOT_A_MEASUREMENT = re.compile(
 )
 _KNOWN = {
     plain(name)
-    for names in (SUBJECT_COLUMNS, GROUP_COLUMNS, [UNNAMED, "index"], *COVARIATE_COLUMNS.values())
+    for names in (
+        SUBJECT_COLUMNS,
+        GROUP_COLUMNS,
+        [UNNAMED, "index", "data_kind"],
+        *COVARIATE_COLUMNS.values(),
+    )
     for name in names
 }
 _REGION_FEATURES = ("mean_", "sd_", "diff_")
@@ -56,7 +61,8 @@ def read_feature_table(path: Path) -> Cohort:
     features = pd.DataFrame(columns)
     empty = features.isna().all(axis="columns")
     left_out = pd.DataFrame({"subject": features.index[empty], "reason": "no feature has a value"})
-    return Cohort("own", False, features[~empty], subjects[~empty], left_out, tuple(notes))
+    simulated = bool((table.text("data_kind").map(plain) == "simulated").any())
+    return Cohort("own", simulated, features[~empty], subjects[~empty], left_out, tuple(notes))
 
 
 def _is_measurement(name: str, cells: pd.Series) -> bool:

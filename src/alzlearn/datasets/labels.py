@@ -5,8 +5,8 @@ import pandas as pd
 from alzlearn.datasets.cells import Table, plain
 from alzlearn.datasets.tables import SUBJECT_COLUMNS, UNNAMED
 
-GROUP_COLUMNS = ("group", "diagnosis", "dx", "label", "class", "research_group", "diagnosis_bl")
-GROUP_COLUMNS += ("dx_bl", "diagnosis_sc")
+GROUP_COLUMNS = ("group", "diagnosis", "dx", "label", "class", "research_group", "diagnosis_bl",
+                 "dx_bl", "diagnosis_sc")  # fmt: skip
 COVARIATE_COLUMNS = {
     "age": ("age", "age_bl", "age_years", "age_at_scan"),
     "sex": ("sex", "gender", "ptgender"),

@@ -17,8 +17,8 @@ from alzlearn.datasets.cells import Table, is_number, plain
 
 MAX_BYTES = 200_000_000
 UNNAMED = "row_name"  # for the nameless first column that R and pandas write
-SUBJECT_COLUMNS = ("subject", "subject_id", "participant_id", "participant", "ptid", "patient_id")
-SUBJECT_COLUMNS += ("patient", "rid", "id")
+SUBJECT_COLUMNS = ("subject", "subject_id", "participant_id", "participant", "ptid", "patient_id",
+                   "patient", "rid", "id")  # fmt: skip
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", "."}
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 # The typographic minus, and the full-width forms of East Asian keyboards.

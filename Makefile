@@ -1,0 +1,85 @@
+define HELP
+make reproduce   Run the notebooks that are out of date; open reports/<run>/index.html
+make test        Run the tests, with every notebook at a small size
+make lab         Open the notebooks in JupyterLab
+make data        Download MNIST, CIFAR-10, SVHN and the FDG template (SETS=fdg_template for one)
+make record      Copy a finished PROFILE=paper run's results to reports/recorded
+make lint        Run ruff and mypy
+make clean       Remove what one run wrote
+make env         Build .venv; the other targets do so when they need it
+
+Settings, as in: make reproduce PROFILE=paper
+PROFILE          course (default), paper, smoke, or a YAML file like those in notebooks/profiles
+DATA             Folder of public data (default data/raw)
+ADNI             Your ADNI download
+SCANS, LABELS    A folder of PET scans, and a table of their labels
+FEATURES         A ready table of features and labels
+IN_MNI, ATLAS, MCI_UNLABELLED, POOL_FREESURFER   See docs/your-data.md
+RUN              Name of the output folder
+NOTEBOOKS        Only these, as in NOTEBOOKS="03 05"
+SEED, JOBS       Random seed (default 0); workers (default: the cores, at most 8)
+PYTHON           The Python, 3.11 or later, that builds .venv (default python3)
+endef
+export HELP
+
+SETTINGS := PROFILE DATA ADNI SCANS LABELS FEATURES ATLAS IN_MNI MCI_UNLABELLED POOL_FREESURFER \
+            RUN NOTEBOOKS SETS SEED JOBS
+PYTHON ?= python3
+
+typed := $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))),$(name)))
+unknown := $(filter-out $(SETTINGS) PYTHON,$(typed))
+ifneq ($(unknown),)
+$(error There is no setting $(unknown). The settings are $(SETTINGS) and PYTHON)
+endif
+
+# Values reach Python through the environment, so neither make nor the shell interprets a path.
+$(foreach name,$(SETTINGS),$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+OPTIONS := --profile="$$PROFILE" --data="$$DATA" --adni="$$ADNI" --scans="$$SCANS" \
+           --labels="$$LABELS" --features="$$FEATURES" --atlas="$$ATLAS" --in-mni="$$IN_MNI" \
+           --mci-unlabelled="$$MCI_UNLABELLED" --pool-freesurfer="$$POOL_FREESURFER" \
+           --run="$$RUN" --notebooks="$$NOTEBOOKS" --sets="$$SETS" --seed="$$SEED" --jobs="$$JOBS"
+
+# An active conda environment that has alzlearn installed takes the place of .venv.
+ifneq ($(shell ls -d "$$CONDA_PREFIX"/lib/python3*/site-packages/alzlearn-*.dist-info 2>/dev/null),)
+RUN_PYTHON := "$$CONDA_PREFIX/bin/python"
+env:
+deep:
+	@$(RUN_PYTHON) -c "import torch" 2>/dev/null || $(RUN_PYTHON) -m pip install -r requirements-deep.lock
+else
+RUN_PYTHON := .venv/bin/python
+env: .venv/installed
+deep: .venv/installed-deep
+endif
+
+.DEFAULT_GOAL := help
+.PHONY: help env deep reproduce record clean data test lint lab
+
+help:
+	@echo "$$HELP"
+
+.venv/installed: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "alzlearn needs Python 3.11 or later: pass one as PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --no-deps -r requirements.lock -e .
+	@touch $@
+
+.venv/installed-deep: requirements-deep.lock .venv/installed
+	.venv/bin/python -m pip install --quiet -r requirements-deep.lock
+	@touch $@
+
+reproduce: env $(if $(filter paper,$(PROFILE)),deep)
+	@$(RUN_PYTHON) -m alzlearn $@ $(OPTIONS)
+
+record clean data: env
+	@$(RUN_PYTHON) -m alzlearn $@ $(OPTIONS)
+
+test: env
+	$(RUN_PYTHON) -m pytest
+
+lint: env
+	$(RUN_PYTHON) -m ruff check .
+	$(RUN_PYTHON) -m ruff format --check .
+	$(RUN_PYTHON) -m mypy
+
+lab: env
+	$(RUN_PYTHON) -m jupyterlab notebooks --FileContentsManager.pre_save_hook=alzlearn.report.lab.strip_outputs

@@ -1,0 +1,166 @@
+"""Who is labelled, who is unlabelled and who is tested. Every method gets the same splits."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from alzlearn.dictionary.noise import Noise
+from alzlearn.evaluation.tasks import Task
+from alzlearn.manifold.labels import UNLABELLED
+
+# The MLAR paper's cohort, by class number, and how many of each class it labels.
+PAPER_SIZES, PAPER_LABELLED = (75, 70), 30
+SMALLEST_CLASS = 6
+NOBODY = np.array([], dtype=int)
+
+
+class Split(NamedTuple):
+    """Row numbers. A split is transductive if its test rows are among its unlabelled rows."""
+
+    labelled: np.ndarray
+    unlabelled: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A task under a protocol. Each fit is tested once for each of `test_noise`."""
+
+    task: Task
+    protocol: str
+    splits: list[Split]
+    setting: str = ""
+    test_noise: tuple[Noise, ...] = (Noise(),)
+
+
+def mlar_paper(task: Task, seed: int, *, n_draws: int = 3, n_folds: int = 3) -> Experiment:
+    """Lu et al.'s protocol: draw 30 labelled subjects a class, then cross-validate among them.
+
+    Everyone else is unlabelled, and so is the test fold. A larger cohort is first cut to the
+    paper's 70 and 75 subjects; in a smaller one, half of the smaller class is labelled.
+    """
+    rng = np.random.default_rng(seed)
+    n_labelled = min(PAPER_LABELLED, _smallest_class(task, SMALLEST_CLASS) // 2)
+    splits = []
+    for _ in range(n_draws):
+        classes = [rng.permutation(task.members(c))[:n] for c, n in enumerate(PAPER_SIZES)]
+        everyone = np.concatenate([*classes, task.members(UNLABELLED)])
+        drawn = np.concatenate([members[:n_labelled] for members in classes])
+        for train, test in StratifiedKFold(min(n_folds, n_labelled)).split(drawn, task.y[drawn]):
+            splits.append(Split(drawn[train], np.setdiff1d(everyone, drawn[train]), drawn[test]))
+    return Experiment(task, f"paper_{n_folds}_fold_transductive", splits)
+
+
+def label_draws(task: Task, seed: int, *, n_labelled: int, n_draws: int) -> Experiment:
+    """Label `n_labelled` subjects a class, at most half; test equally many of each class's rest."""
+    rng = np.random.default_rng(seed)
+    smallest = _smallest_class(task, SMALLEST_CLASS)
+    n_labelled = min(n_labelled, smallest // 2)
+    splits = []
+    for _ in range(n_draws):
+        drawn = np.array([rng.permutation(task.members(c))[:smallest] for c in (0, 1)])
+        labelled, test = drawn[:, :n_labelled].ravel(), drawn[:, n_labelled:].ravel()
+        splits.append(Split(labelled, np.setdiff1d(np.arange(len(task.y)), labelled), test))
+    return Experiment(task, "fair_transductive", splits)
+
+
+def labelled_curve(task: Task, seed: int, *, counts: list[int], n_draws: int) -> list[Experiment]:
+    """`label_draws` for each count of labelled subjects a class that the cohort allows."""
+    most = _smallest_class(task, SMALLEST_CLASS) // 2
+    return [
+        replace(
+            label_draws(task, seed, n_labelled=count, n_draws=n_draws),
+            protocol="labelled_curve_transductive",
+            setting=str(2 * count),
+        )
+        for count in sorted({min(count, most) for count in counts})
+    ]
+
+
+def unlabelled_curve(
+    task: Task, seed: int, *, n_labelled: int, shares: list[float], n_draws: int
+) -> list[Experiment]:
+    """The same labelled and test subjects, with ever more of the others as unlabelled rows.
+
+    The test subjects are never among those, so only the amount of unlabelled data changes.
+    """
+    rng = np.random.default_rng([seed, 1])
+    draws = []
+    for labelled, others, test in label_draws(
+        task, seed, n_labelled=n_labelled, n_draws=n_draws
+    ).splits:
+        half = test.reshape(2, -1)[:, ::2].ravel()
+        draws.append(Split(labelled, rng.permutation(np.setdiff1d(others, half)), half))
+    return [
+        Experiment(
+            task,
+            "unlabelled_curve_inductive",
+            [draw._replace(unlabelled=draw.unlabelled[:count]) for draw in draws],
+            setting=str(count),
+        )
+        for count in sorted({round(share * len(draws[0].unlabelled)) for share in shares})
+    ]
+
+
+def official_splits(task: Task, labelled: np.ndarray) -> Experiment:
+    """A benchmark's own splits, one for each row of `labelled`: all other rows are tested."""
+    others = [np.setdiff1d(np.arange(len(task.y)), rows) for rows in labelled]
+    splits = [Split(rows, rest, rest) for rows, rest in zip(labelled, others, strict=True)]
+    return Experiment(task, "official_transductive", splits)
+
+
+def repeated_folds(task: Task, seed: int, *, n_folds: int, n_repeats: int) -> Experiment:
+    """Stratified cross-validation, repeated with new folds."""
+    _smallest_class(task, n_folds)
+    folds = RepeatedStratifiedKFold(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
+    rows = np.flatnonzero(task.y != UNLABELLED)
+    splits = [
+        Split(rows[train], NOBODY, rows[test]) for train, test in folds.split(rows, task.y[rows])
+    ]
+    return Experiment(task, f"{n_repeats}x{n_folds}_fold", splits)
+
+
+def leave_sites_out(task: Task, *, n_folds: int) -> Experiment | None:
+    """Folds of whole sites, or None without the sites for them. No test row is seen unlabelled."""
+    if task.subjects is None or "site" not in task.subjects:
+        return None
+    rows = np.flatnonzero((task.y != UNLABELLED) & task.subjects["site"].notna())
+    sites, y = task.subjects["site"].to_numpy()[rows].astype(str), task.y[rows]
+    # A fold needs both classes: for its AUC, and so that the others have both to train on.
+    n_folds = min(n_folds, *(len(set(sites[y == label])) for label in (0, 1)))
+    for n_splits in range(n_folds, 1, -1):
+        folds = list(StratifiedGroupKFold(n_splits).split(rows, y, sites))
+        if all(len(set(y[test])) == 2 for _, test in folds):
+            splits = [Split(rows[train], NOBODY, rows[test]) for train, test in folds]
+            return Experiment(task, "leave_sites_out", splits)
+    return None
+
+
+def hold_out(task: Task, protocol: str, n_train: int) -> Experiment:
+    """Train on the first rows and test the rest."""
+    rows = np.arange(len(task.y))
+    return Experiment(task, protocol, [Split(rows[:n_train], NOBODY, rows[n_train:])])
+
+
+def copies_before_split(
+    task: Task, seed: int, *, noise: Noise, n_copies: int, n_folds: int, n_repeats: int
+) -> Experiment:
+    """The mistake to avoid: standardise, add noisy copies, and only then make folds of the rows."""
+    rng = np.random.default_rng(seed)
+    X = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit_transform(task.X)
+    copies = [noise.corrupt(X, (X.min(axis=0), X.max(axis=0)), rng) for _ in range(n_copies)]
+    mixed = replace(task, X=np.vstack([X, *copies]), y=np.tile(task.y, n_copies + 1), subjects=None)
+    folds = repeated_folds(mixed, seed, n_folds=n_folds, n_repeats=n_repeats)
+    return replace(folds, protocol="leaky_copies_before_split")
+
+
+def _smallest_class(task: Task, needed: int) -> int:
+    smallest = int(np.bincount(task.y[task.y != UNLABELLED], minlength=2).min())
+    if smallest < needed:
+        raise ValueError(task.too_small(needed))
+    return smallest

@@ -1,0 +1,76 @@
+"""Outcomes as the rows of results.csv and differences.csv."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from alzlearn.evaluation.intervals import difference_interval, score_interval
+from alzlearn.evaluation.metrics import METRICS
+from alzlearn.evaluation.procedure import Outcome
+
+NAMES = ["dataset", "data_kind", "task", "protocol", "method", "variant", "setting"]
+SIZES = ["n_labelled", "n_unlabelled", "n_test"]
+ESTIMATE = ["value", "ci_low", "ci_high"]
+SCORE_COLUMNS = [*NAMES, *SIZES, "metric", *ESTIMATE]
+DIFFERENCE_COLUMNS = [*NAMES, "versus_method", "versus_variant", "metric", *ESTIMATE]
+
+
+def names(outcome: Outcome) -> tuple[str, ...]:
+    """The values of NAMES, which identify an outcome."""
+    experiment, method = outcome.experiment, outcome.method
+    data = (experiment.task.dataset, experiment.task.data_kind, experiment.task.name)
+    return (*data, experiment.protocol, method.name, method.variant, outcome.setting)
+
+
+def scores(outcomes: Iterable[Outcome]) -> pd.DataFrame:
+    """One row for each outcome and metric, with its interval."""
+    rows = [
+        (*names(outcome), *_sizes(outcome), metric, *score_interval(outcome, metric))
+        for outcome in outcomes
+        for metric in _metrics(outcome)
+    ]
+    return pd.DataFrame(rows, columns=SCORE_COLUMNS).round(6)
+
+
+def differences(outcomes: Sequence[Outcome], pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
+    """Paired differences, first minus second, wherever both methods of a pair of labels ran."""
+    found = {(each.experiment, each.setting, each.method.label): each for each in outcomes}
+    pairs, rows = list(pairs), []
+    for (experiment, setting, label), first in found.items():
+        for versus in (second for own, second in pairs if own == label):
+            if second := found.get((experiment, setting, versus)):
+                head = (*names(first), second.method.name, second.method.variant)
+                for metric in _metrics(first):
+                    rows.append((*head, metric, *difference_interval(first, second, metric)))
+    return pd.DataFrame(rows, columns=DIFFERENCE_COLUMNS).round(6)
+
+
+def select(table: pd.DataFrame, /, **wanted: str | Sequence[str]) -> pd.DataFrame:
+    """The rows whose named columns hold the given value, or one of the given values."""
+    kept = np.ones(len(table), dtype=bool)
+    for column, values in wanted.items():
+        kept &= table[column].isin([values] if isinstance(values, str) else values).to_numpy()
+    return table[kept]
+
+
+def pick_metrics(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """The rows of these metrics, in that order, where "error" is one minus the accuracy."""
+    right = select(table, metric="accuracy")
+    wrong = right.assign(
+        metric="error",
+        value=1 - right["value"],
+        ci_low=1 - right["ci_high"],
+        ci_high=1 - right["ci_low"],
+    )
+    return pd.concat([wrong if name == "error" else select(table, metric=name) for name in metrics])
+
+
+def _metrics(outcome: Outcome) -> Sequence[str]:
+    return METRICS if outcome.experiment.task.y.max() == 1 else ["accuracy"]
+
+
+def _sizes(outcome: Outcome) -> tuple[int, int, int]:
+    sizes = np.mean([[len(rows) for rows in split] for split in outcome.experiment.splits], axis=0)
+    labelled, unlabelled, test = (round(size) for size in sizes)
+    return labelled, unlabelled * outcome.method.sees_unlabelled, test

@@ -1,0 +1,93 @@
+"""What is to be told apart: rows, and a class for each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from alzlearn.datasets.cohort import Cohort
+from alzlearn.datasets.images import ImageSet
+from alzlearn.datasets.packaged import Benchmark
+from alzlearn.manifold.labels import UNLABELLED
+
+MCI_GROUPS = ("MCI", "MCI.C", "MCI.NC")
+# A task is named "positive class vs negative class".
+AD_VS_HC, IMPAIRED_VS_HC = "AD vs HC", "impaired vs HC"
+NDDL_TASKS = (AD_VS_HC, "MCI vs HC", "MCI.C vs MCI.NC")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Rows X with classes y, numbered from 0; UNLABELLED marks a row whose class is unknown."""
+
+    dataset: str
+    simulated: bool
+    name: str
+    X: np.ndarray
+    y: np.ndarray
+    subjects: pd.DataFrame | None = None
+    columns: tuple[str, ...] = ()
+
+    @property
+    def data_kind(self) -> str:
+        return "simulated" if self.simulated else "real"
+
+    def members(self, label: int) -> np.ndarray:
+        return np.flatnonzero(self.y == label)
+
+    def take(self, rows: np.ndarray) -> "Task":
+        subjects = None if self.subjects is None else self.subjects.iloc[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], subjects=subjects)
+
+    def too_small(self, needed: int) -> str | None:
+        """If a class has fewer than `needed` subjects, a sentence that names it."""
+        for label, group in zip((1, 0), self.name.split(" vs "), strict=True):
+            if (found := len(self.members(label))) < needed:
+                return (
+                    f"{self.name} on {self.dataset}: the folds need {needed} subjects in each "
+                    f"class, and {group} has {found}. Add subjects."
+                )
+        return None
+
+
+def cohort_task(cohort: Cohort, name: str, unlabelled: Sequence[str] | None = None) -> Task:
+    """Two of a cohort's groups, such as "AD vs HC", where "MCI" means every kind of it.
+
+    If `unlabelled` is given, its groups and the subjects with no group join as unlabelled rows.
+    """
+    group = cohort.subjects["group"]
+    positive, negative = (
+        group.isin(MCI_GROUPS if side == "MCI" else [side]) for side in name.split(" vs ")
+    )
+    kept = positive | negative
+    if unlabelled is not None:
+        kept |= group.isna() | group.isin(unlabelled)
+    y = np.select([positive[kept], negative[kept]], [1, 0], UNLABELLED)
+    features = cohort.features[kept]
+    X, columns = features.to_numpy(dtype=float), tuple(features.columns)
+    return Task(cohort.name, cohort.simulated, name, X, y, cohort.subjects[kept], columns)
+
+
+def require_a_task(pet: Cohort | None, multimodal: Cohort | None, needed: int) -> None:
+    """Refuse cohorts that are too small for every task of both papers."""
+    tasks = [cohort_task(pet, AD_VS_HC)] if pet else []
+    tasks += [cohort_task(multimodal, name) for name in NDDL_TASKS if multimodal]
+    reasons = dict.fromkeys(task.too_small(needed) for task in tasks)
+    if None not in reasons:
+        raise ValueError(" ".join(["No task can be run.", *map(str, reasons)]))
+
+
+def draw_groups(cohort: Cohort, sizes: Mapping[str, int], seed: int) -> Cohort:
+    """A random part of a cohort, with that many subjects of each group or all that it has."""
+    shuffled = cohort.subjects["group"].sample(frac=1, random_state=seed)
+    drawn = [name for group, n in sizes.items() for name in shuffled.index[shuffled == group][:n]]
+    return replace(cohort, features=cohort.features.loc[drawn], subjects=cohort.subjects.loc[drawn])
+
+
+def benchmark_task(benchmark: Benchmark) -> Task:
+    return Task(benchmark.name, benchmark.simulated, "two classes", benchmark.X, benchmark.y)
+
+
+def image_task(images: ImageSet) -> Task:
+    return Task(images.name, False, "ten classes", images.X, images.y)

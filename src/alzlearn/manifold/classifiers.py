@@ -1,0 +1,243 @@
+"""SVMs whose decision function is also smooth along a graph of labelled and unlabelled rows.
+
+Both minimise  Σ hinge(yᵢ f(xᵢ)) + γA ‖f‖²_K + γI fᵀMf  (Lu et al. 2015, eq. 8), which is a plain
+SVM with C = 1/(2γA) on the modified kernel K(I + (γI/γA) MK)⁻¹. They differ only in M.
+"""
+
+import warnings
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from alzlearn.manifold.forest import ForestAffinity
+from alzlearn.manifold.graphs import check_graph_size, neighbour_graph, normalised_laplacian
+from alzlearn.manifold.kernels import Space, expansions, fit_space
+from alzlearn.manifold.labels import split_labels
+from alzlearn.manifold.tuning import Trial, best_width, inner_folds, try_kernel
+
+PAPER_GAMMA_A, PAPER_GAMMA_I = 1e-6, 1e-2
+RATIOS = (1.0, 30.0, 1000.0)
+# As printed the objective has no minimum, so LibSVM is stopped early.
+MAX_ITERATIONS, MAX_ITERATIONS_AS_PRINTED = 10_000_000, 100_000
+
+
+class _Candidate(NamedTuple):
+    trial: Trial
+    scaling: str
+    space: Space
+    width: float
+    ratio: float
+    expansion: np.ndarray
+
+
+class _GraphSVM(ClassifierMixin, BaseEstimator):
+    variant: str
+    gamma_a: float | None
+    gamma_i: float | None
+    divide_by_n2: bool
+    scaling: str
+    random_state: int | np.random.RandomState | None
+
+    _parameter_constraints: ClassVar[dict] = {
+        "gamma_a": [Interval(Real, 0, None, closed="neither"), None],
+        "gamma_i": [Interval(Real, 0, None, closed="left"), None],
+        "divide_by_n2": ["boolean"],
+        "scaling": [StrOptions({"auto", "columns", "global"})],
+        "random_state": ["random_state"],
+    }
+
+    def _penalties(self, spaces: list[Space], rng: np.random.RandomState) -> Iterator[np.ndarray]:
+        """The matrix M, for each scaling of the rows."""
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit on labelled and unlabelled rows together; -1 in y marks an unlabelled row."""
+        self._validate_params()
+        rows = validate_data(self, X, dtype=np.float64)
+        check_graph_size(len(rows))
+        is_labelled, self.classes_, numbers = split_labels(y)
+        check_consistent_length(rows, is_labelled)
+        labelled, rng = np.flatnonzero(is_labelled), check_random_state(self.random_state)
+
+        if self.variant == "tuned":
+            candidates = self._candidates(rows, labelled, numbers, rng)
+            chosen = min(candidates, key=lambda candidate: (candidate.trial.loss, candidate.ratio))
+        else:
+            chosen = self._fixed(rows, labelled, rng)
+        trial, self.scaling_, self._space, self.width_, ratio, self._expansion = chosen
+        self.gamma_a_ = 1 / (2 * trial.C)
+        self.gamma_i_ = ratio * self.gamma_a_
+
+        kernel = self._modified_kernel(rows[labelled])
+        unbounded = isinstance(self, MLAR) and self.variant == "as_printed"
+        limit = MAX_ITERATIONS_AS_PRINTED if unbounded else MAX_ITERATIONS
+        self.svm_ = SVC(kernel="precomputed", C=trial.C, max_iter=limit, random_state=0)
+        with warnings.catch_warnings():
+            if unbounded:
+                warnings.simplefilter("ignore", ConvergenceWarning)
+            self.svm_.fit((kernel + kernel.T) / 2, numbers)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Scores as `SVC` gives them: with two classes, positive for `classes_[1]`."""
+        kernel = self._checked_kernel(X)
+        return self.svm_.decision_function(kernel)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        kernel = self._checked_kernel(X)
+        return self.classes_[self.svm_.predict(kernel)]
+
+    def _fixed(self, X: np.ndarray, labelled: np.ndarray, rng: np.random.RandomState) -> _Candidate:
+        gamma_a = PAPER_GAMMA_A if self.gamma_a is None else self.gamma_a
+        gamma_i = PAPER_GAMMA_I if self.gamma_i is None else self.gamma_i
+        ratio = gamma_i / gamma_a / (len(X) ** 2 if self.divide_by_n2 else 1)
+        scaling = "columns" if self.scaling == "auto" else self.scaling
+        space = fit_space(X, scaling)
+        (penalty,) = self._penalties([space], rng)
+        (expansion,) = expansions(space.kernel(X, 1.0), penalty, [ratio], labelled)
+        return _Candidate(Trial(np.nan, 1 / (2 * gamma_a)), scaling, space, 1.0, ratio, expansion)
+
+    def _candidates(
+        self, X: np.ndarray, labelled: np.ndarray, y: np.ndarray, rng: np.random.RandomState
+    ) -> Iterator[_Candidate]:
+        """For each scaling: the best plain SVM, then that kernel under ever stronger penalties."""
+        if self.gamma_a is not None or self.gamma_i is not None or self.divide_by_n2:
+            raise ValueError(
+                "variant='tuned' chooses gamma_a and gamma_i itself. "
+                "To set them, or divide_by_n2, pass another variant."
+            )
+        folds = inner_folds(y, rng)
+        scalings = ["columns", "global"] if self.scaling == "auto" else [self.scaling]
+        spaces = [fit_space(X, scaling) for scaling in scalings]
+        no_graph = np.equal.outer(np.arange(len(X)), labelled).astype(float)
+        for scaling, space, M in zip(scalings, spaces, self._penalties(spaces, rng), strict=True):
+            width, trial = best_width(space, X[labelled], y, folds)
+            yield _Candidate(trial, scaling, space, width, 0.0, no_graph)
+            kernel = space.kernel(X, width)
+            for ratio, B in zip(RATIOS, expansions(kernel, M, RATIOS, labelled), strict=True):
+                trial = try_kernel(kernel[labelled] @ B, y, folds)
+                yield _Candidate(trial, scaling, space, width, ratio, B)
+
+    def _checked_kernel(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return self._modified_kernel(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def _modified_kernel(self, X: np.ndarray) -> np.ndarray:
+        batches = gen_batches(len(X), 2048)
+        return np.vstack([self._space.kernel(X[b], self.width_) @ self._expansion for b in batches])
+
+
+class MLAR(_GraphSVM):
+    """Manifold learning with affinity regularisation: the graph is a `ForestAffinity`.
+
+    Parameters
+    ----------
+    variant : "tuned" chooses the scaling, kernel width, γA and γI (0 among them) by
+        cross-validation within the labelled rows. "corrected" penalises with the affinity's
+        normalised Laplacian, at fixed constants. "as_printed" follows the paper to the letter,
+        and is whatever LibSVM returns on a kernel that need not be positive definite.
+    gamma_a, gamma_i : γA and γI of the two fixed variants; by default the paper's, 1e-6 and 1e-2.
+    divide_by_n2 : divide γI by the squared number of rows, as Belkin et al. 2006 do.
+    scaling : "columns" standardises each column, and "global" gives all one scale, as suits
+        pixels. "auto" tries both when tuned, and is "columns" otherwise.
+    n_trees, max_depth, n_candidates, covariance : as in `ForestAffinity`.
+
+    Attributes
+    ----------
+    scaling_, width_, gamma_a_, gamma_i_ : the values used. `gamma_i_ == 0` means no graph.
+    svm_ : the `SVC` fitted on the modified kernel.
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        **ForestAffinity._parameter_constraints,
+        **_GraphSVM._parameter_constraints,
+        "variant": [StrOptions({"tuned", "corrected", "as_printed"})],
+    }
+
+    def __init__(
+        self,
+        variant: str = "tuned",
+        *,
+        gamma_a: float | None = None,
+        gamma_i: float | None = None,
+        divide_by_n2: bool = False,
+        scaling: str = "auto",
+        n_trees: int = 100,
+        max_depth: int = 5,
+        n_candidates: int = 50,
+        covariance: str = "diagonal",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.variant = variant
+        self.gamma_a = gamma_a
+        self.gamma_i = gamma_i
+        self.divide_by_n2 = divide_by_n2
+        self.scaling = scaling
+        self.n_trees = n_trees
+        self.max_depth = max_depth
+        self.n_candidates = n_candidates
+        self.covariance = covariance
+        self.random_state = random_state
+
+    def _penalties(self, spaces: list[Space], rng: np.random.RandomState) -> Iterator[np.ndarray]:
+        as_printed = self.variant == "as_printed"
+        forest = ForestAffinity(
+            self.n_trees,
+            max_depth=self.max_depth,
+            n_candidates=self.n_candidates,
+            covariance=self.covariance,
+            variant="as_printed" if as_printed else "corrected",
+            random_state=rng,
+        )
+        # Rescaling a centred column moves no row across a cut, so one forest serves every scaling.
+        affinity = forest.fit(spaces[0].rows).affinity_
+        return iter([affinity if as_printed else normalised_laplacian(affinity)] * len(spaces))
+
+
+class LapSVM(_GraphSVM):
+    """The Laplacian SVM of Belkin et al. 2006: the graph joins nearest neighbours.
+
+    Parameters
+    ----------
+    variant : "tuned", or "as_printed" for fixed constants, by default those of the MLAR paper.
+    n_neighbors : how many neighbours each row is joined to.
+    gamma_a, gamma_i, divide_by_n2, scaling : as in `MLAR`, whose attributes it has too.
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        **_GraphSVM._parameter_constraints,
+        "variant": [StrOptions({"tuned", "as_printed"})],
+        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        variant: str = "tuned",
+        *,
+        gamma_a: float | None = None,
+        gamma_i: float | None = None,
+        divide_by_n2: bool = False,
+        scaling: str = "auto",
+        n_neighbors: int = 6,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.variant = variant
+        self.gamma_a = gamma_a
+        self.gamma_i = gamma_i
+        self.divide_by_n2 = divide_by_n2
+        self.scaling = scaling
+        self.n_neighbors = n_neighbors
+        self.random_state = random_state
+
+    def _penalties(self, spaces: list[Space], rng: np.random.RandomState) -> Iterator[np.ndarray]:
+        for space in spaces:
+            yield normalised_laplacian(neighbour_graph(space.rows, self.n_neighbors))

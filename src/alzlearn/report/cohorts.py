@@ -1,0 +1,91 @@
+"""Tables and figures that describe cohorts, and say which of their tasks can run."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from alzlearn.datasets.cohort import GROUPS, Cohort
+from alzlearn.evaluation.tasks import Task
+from alzlearn.report.display import not_run, say, show_table
+from alzlearn.report.style import BLUE, GREY, RED, data_label, panels
+
+ORDER = [*GROUPS, "impaired", "unlabelled"]
+
+
+def cohort_label(cohort: Cohort | Task) -> str:
+    name = cohort.name if isinstance(cohort, Cohort) else cohort.dataset
+    return data_label(name, cohort.simulated)
+
+
+def show_cohort(cohort: Cohort, *, age_in_years: bool = True) -> None:
+    """The flow of subjects, the groups' age and sex, and who was left out and why."""
+    label, analysed, left_out = cohort_label(cohort), len(cohort.subjects), len(cohort.left_out)
+    say(
+        f"{label}: {analysed + left_out} subjects found, {left_out} left out and {analysed} "
+        f"analysed, with {cohort.features.shape[1]} features each. {' '.join(cohort.notes)}"
+    )
+    subjects = cohort.subjects.reindex(columns=["age", "sex"])
+    groups = subjects.groupby(_groups(cohort), observed=True)
+    table = pd.DataFrame({"subjects": groups.size()})
+    if age_in_years and subjects["age"].notna().any():
+        table[["mean age", "SD of age"]] = groups["age"].agg(["mean", "std"])
+    if subjects["sex"].notna().any():
+        for sex, name in (("F", "women"), ("M", "men")):
+            table[name] = groups["sex"].agg(lambda column, sex=sex: column.isin([sex]).sum())
+    show_table(table.reset_index(), f"{label}: the groups.", index=False)
+    reasons = cohort.left_out.groupby("reason")["subject"].agg(subjects="size", who=_first_few)
+    show_table(reasons.reset_index(), f"{label}: who was left out.", index=False)
+
+
+def feature_table(cohort: Cohort) -> pd.DataFrame:
+    """Subjects and features in one table, as the FEATURES setting takes it."""
+    table = cohort.subjects.join(cohort.features).rename_axis("subject").reset_index()
+    table.insert(1, "data_kind", "simulated" if cohort.simulated else "real")
+    return table
+
+
+def effect_sizes(task: Task) -> pd.Series:
+    """Cohen's d for each feature: the positive class's mean minus the other's, in pooled SDs."""
+    table = pd.DataFrame(task.X, columns=task.columns)
+    negative, positive = (table[task.y == label] for label in (0, 1))
+    squares = sum(((part - part.mean()) ** 2).sum() for part in (negative, positive))
+    pooled = np.sqrt(squares / (negative.count() + positive.count() - 2))
+    return ((positive.mean() - negative.mean()) / pooled.where(pooled > 0)).dropna()
+
+
+def plot_features(cohort: Cohort, columns: Sequence[str], unit: str) -> Figure:
+    """Every subject's value of a few features, by group."""
+    figure, axes = panels(len(columns), (3.1, 2.7))
+    groups = _groups(cohort).cat.remove_unused_categories()
+    palette = {group: {"HC": BLUE, "AD": RED, "impaired": RED}.get(group, GREY) for group in ORDER}
+    for ax, column in zip(axes, columns, strict=True):
+        shared = {"x": groups, "y": cohort.features[column].rename(None), "ax": ax}
+        sns.boxplot(**shared, color="white", showfliers=False)
+        sns.stripplot(**shared, hue=groups, palette=palette, size=2.5, alpha=0.7, legend=False)
+        ax.set(xlabel="", ylabel=unit)
+        ax.set_title(column, parse_math=False)
+    figure.suptitle(cohort_label(cohort))
+    return figure
+
+
+def runnable(tasks: Iterable[Task], needed: int) -> list[Task]:
+    """The tasks that have enough subjects in each class. The others are shown as not run."""
+    kept = []
+    for task in tasks:
+        if reason := task.too_small(needed):
+            not_run(reason)
+        else:
+            kept.append(task)
+    return kept
+
+
+def _groups(cohort: Cohort) -> pd.Series:
+    named = cohort.subjects["group"].astype(object).fillna("unlabelled")
+    return named.astype(pd.CategoricalDtype(ORDER))
+
+
+def _first_few(subjects: pd.Series) -> str:
+    return ", ".join(subjects.iloc[:8].astype(str)) + ", …" * (len(subjects) > 8)

@@ -1,0 +1,98 @@
+"""What a notebook shows: figures, tables and sentences. Users' text always stays text."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+import pandas as pd
+from IPython.display import HTML, Image, display
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+from alzlearn.evaluation.results import SIZES, pick_metrics, select
+from alzlearn.report.style import as_png, with_labels
+
+METRIC_NAMES = {"auc": "AUC", "balanced_accuracy": "balanced accuracy"}
+
+
+def show(figure: Figure, caption: str) -> None:
+    """Show a figure. The caption is also its alternative text."""
+    display(Image(as_png(figure), alt=caption))
+    pyplot.close(figure)
+
+
+def say(sentence: str) -> None:
+    """Show a sentence that was computed from this run."""
+    display(HTML(f'<p class="finding">{escape(sentence)}</p>'))
+
+
+def not_run(reason: str) -> None:
+    display(HTML(f'<p class="not-run"><strong>Not run.</strong> {escape(reason)}</p>'))
+
+
+def show_table(table: pd.DataFrame, caption: str, *, index: bool = True) -> None:
+    if table.empty:
+        return
+    with pd.option_context("display.max_colwidth", None):
+        html = table.to_html(index=index, na_rep="", border=0, float_format="{:.4g}".format)
+    display(HTML(html.replace("<thead>", f"<caption>{escape(caption)}</caption><thead>", 1)))
+
+
+def estimate_text(value: float, low: float, high: float, *, signed: bool = False) -> str:
+    """A fraction and its interval in percent, kept on one line."""
+    sign = "+" if signed else ""
+    # Scores of 10,000 images deserve a second decimal.
+    form = f"{sign}z.{2 if high - low < 0.01 else 1}f"
+    text = f"{100 * value:{form}} [{100 * low:{form}}, {100 * high:{form}}]"
+    return text.replace(" ", "\N{NO-BREAK SPACE}").replace("-", "−")
+
+
+def show_scores(
+    scores: pd.DataFrame,
+    caption: str,
+    metrics: Sequence[str] = ("accuracy", "auc"),
+    across: str = "metric",
+) -> None:
+    """Tabulate scores or differences, with a column for each "metric", "data" or "setting"."""
+    rows = with_labels(pick_metrics(scores, metrics))
+    if rows.empty:
+        return
+    signed = "versus_method" in rows
+    rows["cell"] = [estimate_text(*cells, signed=signed) for cells in _estimates(rows)]
+    rows["metric"] = rows["metric"].replace(METRIC_NAMES)
+    rows["setting"] = rows["setting"].replace("", "clean")
+    rows["protocol"] = rows["protocol"].str.replace("_", " ")
+    varying = [name for name in ("protocol", "setting", "metric") if rows[name].nunique() > 1]
+    down = [name for name in ("data", "system", *varying) if name != across]
+    table = rows.pivot_table("cell", down, across, aggfunc="first", sort=False)
+    unit = "Percentage points" if signed else "Percent"
+    show_table(table.rename_axis(columns=None), f"{caption} {unit}, with 95% intervals.")
+
+
+def say_differences(differences: pd.DataFrame, metric: str = "accuracy") -> None:
+    """For each pair of methods, say on which data the first scores higher, or lower."""
+    rows = with_labels(select(differences, metric=metric, setting=""))
+    for pair, found in rows.groupby("system", sort=False):
+        above, below = found["ci_low"] > 0, found["ci_high"] < 0
+        cases = {"is ahead": above, "is behind": below, "cannot be told apart": ~above & ~below}
+        parts = [
+            f"{words} on {'; '.join(found['data'][case])}"
+            for words, case in cases.items()
+            if case.any()
+        ]
+        first, second = str(pair).split(" − ")
+        measure = METRIC_NAMES.get(metric, metric)
+        say(f"In {measure} against {second}, {first} {', and '.join(parts)}.")
+
+
+def say_sizes(scores: pd.DataFrame) -> None:
+    sizes = with_labels(scores).groupby("data", sort=False)[SIZES].max()
+    parts = []
+    for data, labelled, unlabelled, test in sizes.itertuples():
+        others = f"{unlabelled} unlabelled, " if unlabelled else ""
+        parts.append(f"{data}: {labelled} labelled, {others}{test} tested")
+    if parts:
+        say(f"Subjects in each split. {'; '.join(parts)}.")
+
+
+def _estimates(rows: pd.DataFrame) -> Iterable[tuple[float, float, float]]:
+    return zip(rows["value"], rows["ci_low"], rows["ci_high"], strict=True)

@@ -1,0 +1,45 @@
+"""Figures of small images and of dictionaries."""
+
+from collections.abc import Mapping, Sequence
+from math import isqrt
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from alzlearn.report.style import RED, SKY, panels
+
+
+def plot_image_rows(rows: Mapping[str, np.ndarray], title: str, *, atoms: bool = False) -> Figure:
+    """A strip of square images for each array of flat rows. Atoms are drawn with their sign."""
+    figure, axes = panels(len(rows), (9.0, 1.0), 1)
+    for ax, (name, images) in zip(axes, rows.items(), strict=True):
+        side = isqrt(images.shape[1])
+        if atoms:
+            images = images / np.abs(images).max(axis=1, keepdims=True)
+        strip = np.hstack(list(images.reshape(-1, side, side)))
+        ax.imshow(strip, cmap="RdBu_r" if atoms else "gray_r", vmin=-atoms, vmax=1)
+        ax.set_title(name, loc="left", fontsize="small")
+        ax.set_axis_off()
+    figure.suptitle(title)
+    return figure
+
+
+def plot_alternation(losses: Sequence[float], optimum: float, title: str) -> Figure:
+    figure, (ax,) = panels(1, (5.0, 2.8))
+    ax.plot(range(1, len(losses) + 1), losses, marker=".", color=SKY, label="alternation")
+    ax.axhline(optimum, color="k", linestyle="--", label="truncated SVD")
+    ax.set(title=title, xlabel="iteration", ylabel="squared error per image")
+    ax.legend(frameon=False)
+    return figure
+
+
+def plot_spectra(clean: np.ndarray, noisy: np.ndarray, variance: float, title: str) -> Figure:
+    """Eigenvalues of the clean and the noisy Gram matrix, and of the clean one plus σ²I."""
+    figure, (ax,) = panels(1, (5.0, 2.8))
+    ranks = np.arange(1, len(clean) + 1)
+    ax.plot(ranks, clean, color=SKY, label="clean")
+    ax.plot(ranks, noisy, color=RED, label="with Gaussian noise")
+    ax.plot(ranks, clean + variance, "k--", label="clean + σ²")
+    ax.set(title=title, xlabel="rank", ylabel="eigenvalue of XᵀX / n", yscale="log")
+    ax.legend(frameon=False)
+    return figure

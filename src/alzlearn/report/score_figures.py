@@ -1,0 +1,92 @@
+"""Figures of scores: intervals, learning curves, ROC curves and the spread of reruns."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from alzlearn.evaluation.procedure import Outcome
+from alzlearn.evaluation.results import ESTIMATE, pick_metrics, scores, select
+from alzlearn.report.display import METRIC_NAMES
+from alzlearn.report.style import colour, panels, with_labels
+
+LINES = ["-", "--", ":", "-."]
+
+
+def plot_scores(table: pd.DataFrame, metric: str = "accuracy") -> Figure:
+    """Each system's score and interval, in one panel for each data set and task."""
+    rows = with_labels(select(table, metric=metric))
+    systems, groups = list(rows["system"].unique()), rows.groupby("data", sort=False)
+    width = 6.0 if len(groups) == 1 else 9.0 / min(len(groups), 3)
+    per_row = 2 if len(groups) in (4, 8) else 3
+    size = (9.0 / 2 if per_row == 2 else width, 0.9 + 0.2 * len(systems))
+    figure, axes = panels(len(groups), size, per_row, sharey=True)
+    for ax, (data, group) in zip(axes, groups, strict=True):
+        at, colours = group["system"].map(systems.index), list(group["method"].map(colour))
+        ax.hlines(at, 100 * group["ci_low"], 100 * group["ci_high"], colors=colours)
+        ax.scatter(100 * group["value"], at, c=colours, s=18, zorder=3)
+        ax.set(title=data, xlabel=f"{METRIC_NAMES.get(metric, metric)} (%)")
+        ax.set_yticks(range(len(systems)), systems)
+        ax.set_ylim(len(systems) - 0.5, -0.5)
+        ax.grid(color="#e8ebee")
+    return figure
+
+
+def plot_curves(
+    table: pd.DataFrame, xlabel: str, metric: str = "error", *, log: bool = False
+) -> Figure:
+    """Each system's score against the number in `setting`, with 95% bands."""
+    groups = with_labels(pick_metrics(table, [metric])).groupby("data", sort=False)
+    figure, axes = panels(len(groups), (4.5, 3.0), 2)
+    for ax, (data, group) in zip(axes, groups, strict=True):
+        for (system, method), rows in group.groupby(["system", "method"], sort=False):
+            x, (value, low, high) = rows["setting"].astype(int), 100 * rows[ESTIMATE].to_numpy().T
+            ax.plot(x, value, marker="o", color=colour(method), label=system)
+            ax.fill_between(x, low, high, color=colour(method), alpha=0.12, linewidth=0)
+        ax.set(title=data, xlabel=xlabel, ylabel=f"{METRIC_NAMES.get(metric, metric)} (%)")
+        ax.set_xscale("log" if log else "linear")
+        ax.set_xticks(x, x)
+    if table["method"].nunique() > 1:
+        axes[0].legend(frameon=False)
+    return figure
+
+
+def plot_roc(outcomes: Sequence[Outcome]) -> Figure:
+    """ROC curves, averaged over the splits because each fit has its own scale of scores."""
+    rows = with_labels(select(scores(outcomes), metric="auc")).assign(outcome=list(outcomes))
+    groups = rows.groupby("data", sort=False)
+    figure, axes = panels(len(groups), (4.5, 4.2), 2)
+    grid = np.linspace(0, 1, 201)
+    for ax, (data, group) in zip(axes, groups, strict=True):
+        for method, variants in group.groupby("method", sort=False):
+            for line, row in zip(cycle(LINES), variants.itertuples()):
+                splits = row.outcome.predictions.groupby("split")
+                curves = [roc_curve(split["truth"], split["score"])[:2] for _, split in splits]
+                mean = np.mean([np.interp(grid, *curve) for curve in curves], axis=0)
+                label = f"{row.system} (AUC {100 * row.value:.0f}%)"
+                ax.plot([0, *grid], [0, *mean], line, color=colour(method), label=label)
+        ax.plot([0, 1], [0, 1], color="#d8dde3", zorder=0)
+        ax.set(title=data, xlabel="1 − specificity", ylabel="sensitivity", aspect="equal")
+        ax.legend(loc="lower right", fontsize="x-small", framealpha=0.85, edgecolor="none")
+    return figure
+
+
+def plot_reruns(table: pd.DataFrame, claims: pd.DataFrame) -> Figure:
+    """One dot for the error of each whole rerun of a protocol, beside the paper's figure."""
+    groups = with_labels(select(table, metric="accuracy")).groupby("data", sort=False)
+    claimed = select(claims, metric="accuracy").set_index("method")["claimed"]
+    figure, axes = panels(len(groups), (4.5, 3.0), 2, sharey=True, sharex=True)
+    for ax, (data, group) in zip(axes, groups, strict=True):
+        systems = group.groupby(["system", "method"], sort=False)
+        for at, ((_, method), rows) in enumerate(systems):
+            heights = at + np.linspace(-0.2, 0.2, len(rows))
+            ax.scatter(100 - 100 * rows["value"], heights, s=10, color=colour(method), alpha=0.7)
+            label = None if at else "the paper's figure, on ADNI"
+            ax.scatter(100 - 100 * claimed[method], at, marker="|", s=160, color="k", label=label)
+        ax.set_yticks(range(len(systems)), group["system"].unique())
+        ax.set(title=data, xlabel="error (%)", ylim=(len(systems) - 0.5, -0.5))
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower right", frameon=False)
+    return figure

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import load_digits
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from alzlearn import DDL, NDDL, sparse_code
+from alzlearn.dictionary import deep
+from alzlearn.dictionary.classifier import DictionaryClassifier
+from alzlearn.dictionary.dense import NarrowLayerWarning
+from alzlearn.dictionary.noise import Noise
+
+DIGITS, LABELS = load_digits().data[:400] / 16, load_digits().target[:400]
+
+
+def dense_loss(X, atoms):
+    return np.sum((X - X @ np.linalg.pinv(atoms) @ atoms) ** 2)
+
+
+@given(n=st.integers(12, 60), width=st.integers(1, 9), seed=st.integers(0, 99))
+def test_a_dense_layers_loss_is_the_truncated_svds(n, width, seed):
+    X = np.random.default_rng(seed).gamma(1, size=(n, 10))
+    atoms = DDL((width, 1), n_steps=0).fit(X).dictionaries_[0]
+    assert dense_loss(X, atoms) == pytest.approx(np.sum(np.linalg.svdvals(X)[width:] ** 2))
+    np.testing.assert_allclose(atoms @ atoms.T, np.eye(width), atol=1e-10)
+
+
+def test_the_papers_alternation_reaches_the_same_loss():
+    atoms = np.random.default_rng(0).normal(size=(10, 64))
+    for _ in range(200):
+        atoms = np.linalg.pinv(DIGITS @ np.linalg.pinv(atoms)) @ DIGITS
+    ours = DDL((10, 2)).fit(DIGITS).dictionaries_[0]
+    assert dense_loss(DIGITS, atoms) == pytest.approx(dense_loss(DIGITS, ours))
+
+
+@pytest.mark.parametrize("activation", ["identity", "tanh"])
+def test_each_dense_layer_is_the_svd_of_its_input_with_every_copy(activation, monkeypatch):
+    monkeypatch.setattr(deep, "CHUNK_ROWS", 150)
+    model = NDDL((20, 10, 5), activation=activation, n_copies=2, random_state=0).fit(DIGITS)
+    values = np.vstack([chunk for _, chunk in model.training_chunks(DIGITS)])
+    assert len(np.unique(values, axis=0)) == 3 * len(DIGITS)
+    for atoms, s in zip(model.dictionaries_, model.scales_, strict=False):
+        best = np.sum(np.linalg.svdvals(values)[len(atoms) :] ** 2)
+        assert dense_loss(values, atoms) == pytest.approx(best)
+        values = values @ atoms.T
+        values = s * np.arctanh(values / s) if activation == "tanh" else values
+
+
+def test_new_rows_are_encoded_by_equations_10_to_12():
+    model = DDL((20, 10, 5), activation="tanh", tol=1e-9, random_state=0).fit(DIGITS[:300])
+    values = DIGITS[300:] / 2
+    for atoms, s in zip(model.dictionaries_, model.scales_, strict=False):
+        values = s * np.arctanh(np.linalg.lstsq(atoms.T, values.T)[0].T / s)
+    expected = sparse_code(values, model.dictionaries_[-1], 0.2, tol=1e-9)
+    np.testing.assert_allclose(model.transform(DIGITS[300:] / 2), expected, atol=1e-6)
+    assert np.isfinite(model.transform(1e6 * DIGITS)).all()
+
+
+@pytest.mark.parametrize("activation", ["identity", "tanh"])
+def test_full_width_layers_without_sparsity_decode_exactly(activation):
+    X = np.random.default_rng(1).normal(size=(50, 8))
+    model = DDL((8, 8, 8), alpha=0, activation=activation).fit(X)
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, atol=1e-8)
+
+
+def test_more_steps_lower_the_sparse_objective_on_held_out_rows():
+    def objective(n_steps):
+        model = DDL((30, 15), n_steps=n_steps, random_state=0).fit(DIGITS[:300])
+        codes = model.transform(DIGITS[300:])
+        error = DIGITS[300:] - model.inverse_transform(codes)
+        return np.sum(error**2) + 0.2 * np.abs(codes).sum()
+
+    assert objective(0) > objective(10) > objective(200)
+
+
+def test_a_layer_is_capped_at_the_rank_which_copies_raise():
+    with pytest.warns(NarrowLayerWarning, match="capped at its input's rank, 12"):
+        assert len(DDL((30, 5)).fit(DIGITS[:12]).dictionaries_[0]) == 12
+    assert len(NDDL((30, 5)).fit(DIGITS[:12]).dictionaries_[0]) == 30
+
+
+def test_nddl_without_copies_is_ddl():
+    plain, noisy = DDL((20, 8), random_state=0), NDDL((20, 8), n_copies=0, random_state=0)
+    np.testing.assert_array_equal(plain.fit_transform(DIGITS), noisy.fit_transform(DIGITS))
+
+
+def test_each_noise_has_the_stated_distribution():
+    rng, zeros, extremes = np.random.default_rng(0), np.zeros((500, 200)), (-3.0, 7.0)
+    assert Noise(gaussian=0.2).corrupt(zeros, extremes, rng).std() == pytest.approx(0.2, rel=0.01)
+    uniform = Noise(uniform=0.05).corrupt(zeros, extremes, rng)
+    np.testing.assert_allclose(np.quantile(uniform, [0, 0.5, 1]), [0, 0.025, 0.05], atol=5e-4)
+    values, counts = np.unique(Noise(impulse=0.1).corrupt(zeros, extremes, rng), return_counts=True)
+    assert list(values) == [-3, 0, 7]
+    np.testing.assert_allclose(counts / zeros.size, [0.05, 0.9, 0.05], atol=0.003)
+
+
+@pytest.mark.parametrize(("extremes", "expected"), [("column", {1, 2}), ("global", {1, 900})])
+def test_impulses_take_the_training_rows_extremes(extremes, expected):
+    X = np.array([[1.0, 800], [2, 900]] * 10)
+    model = NDDL((2,), impulse=1, n_copies=1, extremes=extremes, random_state=0).fit(X)
+    _, (_, copy) = model.training_chunks(X)
+    assert set(copy[:, 0]) == expected
+
+
+@pytest.mark.parametrize(("sees_copies", "n_rows"), [(False, 400), (True, 2400)])
+def test_the_classifier_sees_copies_only_if_asked_and_with_their_labels(sees_copies, n_rows):
+    dictionary = NDDL((30, 15), gaussian=0.01, impulse=0, uniform=0, random_state=0)
+    model = DictionaryClassifier(dictionary, KNeighborsClassifier(3), sees_copies=sees_copies)
+    assert model.fit(DIGITS, LABELS).classifier_.n_samples_fit_ == n_rows
+    assert model.score(DIGITS, LABELS) > 0.97
+
+
+@pytest.mark.parametrize(("normalisation", "axis"), [("unit_rows", 1), ("unit_columns", 0)])
+def test_unit_norm_is_by_row_or_by_column(normalisation, axis):
+    model = DictionaryClassifier(DDL((5,)), SVC(), normalisation=normalisation)
+    normalised = model.fit(DIGITS + 1, LABELS).normaliser_.transform(DIGITS + 1)
+    np.testing.assert_allclose(np.linalg.norm(normalised, axis=axis), 1)
+
+
+@pytest.mark.filterwarnings("ignore::alzlearn.dictionary.dense.NarrowLayerWarning")
+@parametrize_with_checks([DDL(), NDDL(), NDDL((4, 3), activation="tanh")])
+def test_scikit_learn_accepts_the_dictionaries(estimator, check):
+    check(estimator)

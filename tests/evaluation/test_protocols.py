@@ -1,0 +1,151 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from alzlearn.datasets.cohort import Cohort
+from alzlearn.datasets.images import ImageSet
+from alzlearn.dictionary.noise import Noise
+from alzlearn.evaluation import mlar_study, nddl_cohorts, nddl_images, protocols
+from alzlearn.evaluation.procedure import evaluate
+from alzlearn.evaluation.results import scores, select
+from alzlearn.evaluation.tasks import Task, cohort_task, draw_groups, require_a_task
+
+
+def shuffled_task(n_negative=75, n_positive=70, n_unlabelled=0, seed=0):
+    """Rows with clear structure, and labels that have nothing to do with it."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation([0] * n_negative + [1] * n_positive + [-1] * n_unlabelled)
+    X = rng.normal(size=(len(y), 30)) + 2 * rng.integers(2, size=(len(y), 1))
+    subjects = pd.DataFrame({"site": rng.integers(6, size=len(y)), "age": X[:, 0], "sex": "F"})
+    return Task("toy", True, "AD vs HC", X, y, subjects, tuple(f"pet_{k}" for k in range(30)))
+
+
+def semi_supervised_protocols(task, n_draws=2):
+    return [
+        protocols.mlar_paper(task, 0),
+        protocols.label_draws(task, 0, n_labelled=20, n_draws=n_draws),
+        *protocols.labelled_curve(task, 0, counts=[10], n_draws=n_draws),
+        *protocols.unlabelled_curve(task, 0, n_labelled=20, shares=[1], n_draws=n_draws),
+    ]
+
+
+@given(sizes=st.tuples(st.integers(6, 120), st.integers(6, 120), st.integers(0, 9)))
+def test_a_test_row_is_never_labelled_and_is_unlabelled_only_if_transductive(sizes):
+    task = shuffled_task(*sizes)
+    folds = [
+        protocols.repeated_folds(task, 0, n_folds=3, n_repeats=2),
+        protocols.leave_sites_out(task, n_folds=3),
+    ]
+    for experiment in filter(None, semi_supervised_protocols(task) + folds):
+        for labelled, unlabelled, test in experiment.splits:
+            assert set(task.y[labelled]) == set(task.y[test]) == {0, 1}
+            assert not set(labelled) & {*test, *unlabelled}
+            seen = set(test) & set(unlabelled)
+            assert seen == (set(test) if "transductive" in experiment.protocol else set())
+
+
+@pytest.mark.parametrize("sizes", [(75, 70), (400, 300)])
+def test_the_papers_protocol_has_the_papers_sizes(sizes):
+    splits = protocols.mlar_paper(shuffled_task(*sizes), 0).splits
+    assert [tuple(map(len, split)) for split in splits] == [(40, 85 + 20, 20)] * 9
+    assert len(protocols.mlar_paper(shuffled_task(*sizes), 0, n_folds=10).splits[0].labelled) == 54
+
+
+def test_the_fair_protocol_tests_equally_many_of_each_class():
+    task = shuffled_task(242, 91)
+    (split,) = protocols.label_draws(task, 0, n_labelled=20, n_draws=1).splits
+    assert list(np.bincount(task.y[split.test])) == [71, 71]
+
+
+def test_no_site_is_on_both_sides_of_a_fold():
+    task = shuffled_task()
+    site = task.subjects["site"]
+    splits = protocols.leave_sites_out(task, n_folds=5).splits
+    assert not any(set(site[split.labelled]) & set(site[split.test]) for split in splits)
+    assert protocols.leave_sites_out(replace(task, subjects=site.to_frame() * 0), n_folds=5) is None
+
+
+def test_a_class_too_small_for_the_folds_is_named():
+    with pytest.raises(ValueError, match="need 10 subjects in each class, and AD has 4"):
+        protocols.repeated_folds(shuffled_task(30, 4), 0, n_folds=10, n_repeats=1)
+
+
+def cohort_of(groups):
+    names = [f"s{k}" for k in range(len(groups))]
+    features = pd.DataFrame({"x": np.arange(len(groups), dtype=float)}, names)
+    return Cohort("own", False, features, pd.DataFrame({"group": groups}, names))
+
+
+def test_tasks_take_the_right_groups():
+    cohort = cohort_of(["AD", "HC", "MCI", "MCI.C", "MCI.NC", None])
+
+    def classes(*arguments):
+        task = cohort_task(cohort, *arguments)
+        return dict(zip(task.X[:, 0], task.y, strict=True))
+
+    assert classes("MCI vs HC") == {1: 0, 2: 1, 3: 1, 4: 1}
+    assert classes("MCI.C vs MCI.NC") == {3: 1, 4: 0}
+    assert classes("AD vs HC", []) == {0: 1, 1: 0, 5: -1}
+    assert classes("AD vs HC", ["MCI"]) == {0: 1, 1: 0, 2: -1, 5: -1}
+
+
+def test_a_draw_has_the_asked_sizes_or_all_there_are():
+    drawn = draw_groups(cohort_of(["AD"] * 9 + ["HC"] * 2 + ["MCI"]), {"AD": 4, "HC": 4}, 0)
+    assert drawn.subjects["group"].value_counts().to_dict() == {"AD": 4, "HC": 2}
+    assert drawn.features.index.equals(drawn.subjects.index)
+
+
+def test_a_cohort_too_small_for_every_task_is_refused():
+    cohort = cohort_of(["AD"] * 2 + ["HC"] * 9)
+    with pytest.raises(ValueError, match="AD has 2"):
+        require_a_task(cohort, cohort, 6)
+
+
+def assert_chance(outcomes, margin):
+    """Each system's mean over the data sets is near a half: a leak would put it far above."""
+    rows = select(scores(outcomes), metric="balanced_accuracy")
+    means = rows.groupby(["protocol", "method", "variant"])["value"].mean()
+    assert len(means) and (means - 0.5).abs().max() < margin, means.to_string()
+
+
+def test_shuffled_labels_score_chance_through_the_mlar_protocols():
+    tasks = [shuffled_task(seed=seed) for seed in range(3)]
+    experiments = [each for task in tasks for each in semi_supervised_protocols(task)]
+    labelled = np.arange(40).reshape(2, 20)
+    experiments += [protocols.official_splits(task, labelled) for task in tasks]
+    methods = mlar_study.paper_methods(2) + mlar_study.tuned_methods(2)
+    assert_chance(evaluate(experiments, methods + mlar_study.reference_methods()), 0.1)
+
+
+def test_shuffled_labels_score_chance_through_the_nddl_cohort_protocols():
+    tasks, layers = [shuffled_task(seed=seed) for seed in range(3)], (20, 10, 5)
+    folds = [protocols.repeated_folds(task, 0, n_folds=3, n_repeats=1) for task in tasks]
+    sites = [protocols.leave_sites_out(task, n_folds=2) for task in tasks]
+    methods = [*nddl_cohorts.cohort_readings(layers), nddl_cohorts.leak_methods(layers)[0]]
+    assert_chance(evaluate(folds + sites, methods), 0.1)
+    assert_chance(evaluate(folds, nddl_cohorts.best_cohort_readings(layers)), 0.1)
+
+
+def test_shuffled_labels_score_chance_through_the_image_protocol():
+    rng = np.random.default_rng(0)
+    images = ImageSet("mnist", rng.random((900, 16)), rng.integers(2, size=900), 400, (4, 4), ())
+    pool = nddl_images.training_subset(images, 10_000)
+    assert len(np.unique(np.vstack([pool.X, images.X[:400]]), axis=0)) == len(pool.X) == 400
+    validation = evaluate(
+        [protocols.hold_out(pool, "validation", 200)], nddl_images.readings(pool, Noise(0.1))
+    )
+    final = nddl_images.final_experiment(images, 400)
+    chosen = nddl_images.best_readings(validation, pool) + nddl_images.control_methods(pool)
+    assert_chance(evaluate([final], chosen), 0.08)
+
+
+def test_copies_made_before_the_split_beat_chance_on_shuffled_labels():
+    leaky = protocols.copies_before_split(
+        shuffled_task(), 0, noise=Noise(0.2), n_copies=5, n_folds=5, n_repeats=1
+    )
+    found = scores(evaluate([leaky], nddl_cohorts.leak_methods((30, 30, 25))[1:]))
+    assert select(found, metric="accuracy")["ci_low"].item() > 0.75
