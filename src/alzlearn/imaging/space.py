@@ -15,7 +15,7 @@ MIN_LIKENESS = 0.7
 MAX_OFFSET_MM = 5.5
 
 _SOME_LIKENESS = 0.3  # a head, if not in the right place
-_MIN_FADING = 30  # voxels; fewer may be noise
+_MIN_FADING = 60  # voxels; fewer may be noise
 _STRIDE = 4  # every 8 mm is plenty to find a brain
 _COARSE = np.s_[::_STRIDE, ::_STRIDE, ::_STRIDE]
 
