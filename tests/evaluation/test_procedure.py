@@ -122,13 +122,17 @@ def test_a_difference_is_the_first_score_minus_the_second():
     assert gap["value"].item() == pytest.approx(first - second, abs=1e-5) and first > second
 
 
-def test_the_affinity_vote_leaves_out_a_subjects_own_label():
+def test_the_affinity_vote_learns_nothing_from_a_graph_that_ignores_the_classes():
+    task = replace(TASK, X=np.zeros((400, 1)), y=np.arange(400) % 2)
+    # Like the printed affinity: a few outliers differ from everyone, equally many in each class.
+    outlier = np.arange(400) < 10
     recipes = {
-        ("Self", "only"): lambda X: np.eye(60),
-        ("Truth", ""): lambda X: np.equal.outer(Y, Y),
+        ("Self", ""): lambda X: np.eye(400),
+        ("Outliers", ""): lambda X: 1.0 * np.logical_or.outer(outlier, outlier),
+        ("Truth", ""): lambda X: np.equal.outer(task.y, task.y),
     }
-    found = select(scores(mlar_study.affinity_vote([TASK], recipes)), metric="auc")
-    assert list(found["value"]) == [0.5, 1.0]
+    found = select(scores(mlar_study.affinity_vote([task], recipes, 0)), metric="auc")
+    assert list(found["value"]) == pytest.approx([0.5, 0.5, 1.0], abs=0.03)
 
 
 def test_subjects_of_neither_class_get_a_prediction_whose_score_leans_to_ad():

@@ -1,6 +1,7 @@
 """The systems compared in the study of MLAR."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from alzlearn.baselines.svm import TunedSVM
 from alzlearn.datasets.cohort import Cohort
 from alzlearn.evaluation.procedure import Method, Outcome, prediction_table
-from alzlearn.evaluation.protocols import NOBODY, Experiment, Split
+from alzlearn.evaluation.protocols import repeated_folds
 from alzlearn.evaluation.tasks import Task
 from alzlearn.manifold.classifiers import MLAR, LapSVM
 from alzlearn.manifold.labels import UNLABELLED
@@ -62,25 +63,30 @@ def random_splits_control(n_trees: int) -> Method:
 
 
 def affinity_vote(
-    tasks: Sequence[Task], recipes: Mapping[tuple[str, ...], Callable[[np.ndarray], np.ndarray]]
+    tasks: Sequence[Task],
+    recipes: Mapping[tuple[str, ...], Callable[[np.ndarray], np.ndarray]],
+    seed: int,
 ) -> list[Outcome]:
-    """Score graphs: give each subject the class to whose other members it has more affinity.
+    """Score graphs: give each test subject the class to whose members it has more affinity.
 
     A recipe builds a graph from the rows, and its key is a method, a variant and perhaps a setting.
-    It sees no label, so one graph serves for leaving out every subject in turn.
+    It sees no label, so one graph serves every fold. Leaving out one subject at a time would not
+    do: that shifts its own class's mean, which a nearly constant graph turns into a high AUC.
     """
     outcomes = []
     for task in tasks:
-        rows, others = np.arange(len(task.y)), ~np.eye(len(task.y), dtype=bool)
-        experiment = Experiment(task, "leave_one_out_transductive", [Split(rows, NOBODY, rows)])
+        folds = repeated_folds(task, seed, n_folds=5, n_repeats=4)
+        splits = [split._replace(unlabelled=split.test) for split in folds.splits]
+        experiment = replace(folds, protocol="affinity_vote_transductive", splits=splits)
         for (name, variant, *setting), recipe in recipes.items():
-            graph = recipe(task.X)
-            negative, positive = (graph.mean(1, where=others & (task.y == c)) for c in (0, 1))
-            lean = (positive - negative).round(12)
+            graph, leans = recipe(task.X), []
+            for labelled, _, test in splits:
+                links, y = graph[np.ix_(test, labelled)], task.y[labelled]
+                leans.append(links[:, y == 1].mean(axis=1) - links[:, y == 0].mean(axis=1))
+            lean = np.concatenate(leans).round(12)
             table = prediction_table(experiment, 1 * (lean > 0), lean)
-            outcomes.append(
-                Outcome(experiment, Method(name, variant, None), "".join(setting), table)
-            )
+            method = Method(name, variant, None, sees_unlabelled=True)
+            outcomes.append(Outcome(experiment, method, "".join(setting), table))
     return outcomes
 
 

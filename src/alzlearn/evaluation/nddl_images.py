@@ -73,6 +73,17 @@ def control_methods(task: Task) -> list[Method]:
     ]
 
 
+def classifier_control(task: Task) -> Method:
+    """The strongest classifier on plain PCA, to tell its share of a score from the dictionary's."""
+    return Method(
+        "Control", "pca_rbf_svm", make_pipeline(PCA(halving_layers(task)[-1]), _rbf_svm())
+    )
+
+
+def _rbf_svm() -> SVC:
+    return SVC(C=5, cache_size=1000)
+
+
 def readings(task: Task, tuned_noise: Noise) -> list[Method]:
     """NDDL and DDL as printed, and with each choice that the paper leaves open changed alone."""
     changes: dict[str, dict] = {
@@ -85,7 +96,7 @@ def readings(task: Task, tuned_noise: Noise) -> list[Method]:
         "200_steps": {"dictionary__n_steps": 200},
         "unit_rows": {"normalisation": "unit_rows"},
         "neural_network": {"classifier": MLPClassifier((512,), early_stopping=True)},
-        "rbf_svm": {"classifier": SVC(C=5, cache_size=1000)},
+        "rbf_svm": {"classifier": _rbf_svm()},
     }
     noisy_changes: dict[str, dict] = {
         "classifier_sees_copies": {"sees_copies": True},
@@ -120,8 +131,9 @@ def neural_methods(task: Task) -> list[Method]:
     from alzlearn.baselines.stacked import DBN, SDAE
 
     side = isqrt(task.X.shape[1])
+    n_epochs = 3 if task.dataset == "mnist" else 6  # chosen on validation images
     return [
-        Method("CNN", "ours", CNN(shape=(side, side))),
+        Method("CNN", "ours", CNN((side, side), max_epochs=n_epochs)),
         Method("DBN", "ours", DBN()),
         Method("SDAE", "ours", SDAE()),
     ]

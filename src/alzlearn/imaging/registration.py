@@ -86,7 +86,8 @@ def _fit_linear(values: np.ndarray, affine: np.ndarray, target: np.ndarray) -> s
     rough = sitk.Similarity3DTransform()
     rough.SetCenter(centre.tolist())
     rough.SetTranslation((_brain_centre(values, affine) - centre).tolist())
-    method = _correlation_search(rough, _usable(target), first_step_mm=4)
+    # The dark surroundings count here: without them a small head can shrink the map to a point.
+    method = _correlation_search(rough, np.ones_like(target), first_step_mm=4)
     method.SetShrinkFactorsPerLevel([2])
     method.SetSmoothingSigmasPerLevel([_WORK_MM])
     method.Execute(to_itk(target, _WORK_AFFINE), moving)

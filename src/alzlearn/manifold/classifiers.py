@@ -59,6 +59,9 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
         """The matrix M, for each scaling of the rows."""
         raise NotImplementedError
 
+    def _has_no_minimum(self) -> bool:
+        return False
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit on labelled and unlabelled rows together; -1 in y marks an unlabelled row."""
         self._validate_params()
@@ -78,7 +81,7 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
         self.gamma_i_ = ratio * self.gamma_a_
 
         kernel = self._modified_kernel(rows[labelled])
-        unbounded = isinstance(self, MLAR) and self.variant == "as_printed"
+        unbounded = self._has_no_minimum()
         limit = MAX_ITERATIONS_AS_PRINTED if unbounded else MAX_ITERATIONS
         self.svm_ = SVC(kernel="precomputed", C=trial.C, max_iter=limit, random_state=0)
         with warnings.catch_warnings():
@@ -187,6 +190,9 @@ class MLAR(_GraphSVM):
         self.n_candidates = n_candidates
         self.covariance = covariance
         self.random_state = random_state
+
+    def _has_no_minimum(self) -> bool:
+        return self.variant == "as_printed"
 
     def _penalties(self, spaces: list[Space], rng: np.random.RandomState) -> Iterator[np.ndarray]:
         as_printed = self.variant == "as_printed"

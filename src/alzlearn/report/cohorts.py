@@ -24,7 +24,7 @@ def show_cohort(cohort: Cohort, *, age_in_years: bool = True) -> None:
     """The flow of subjects, the groups' age and sex, and who was left out and why."""
     label, analysed, left_out = cohort_label(cohort), len(cohort.subjects), len(cohort.left_out)
     say(
-        f"{label}: {analysed + left_out} subjects found, {left_out} left out and {analysed} "
+        f"In {label}: {analysed + left_out} subjects found, {left_out} left out and {analysed} "
         f"analysed, with {cohort.features.shape[1]} features each. {' '.join(cohort.notes)}"
     )
     subjects = cohort.subjects.reindex(columns=["age", "sex"])
@@ -35,9 +35,9 @@ def show_cohort(cohort: Cohort, *, age_in_years: bool = True) -> None:
     if subjects["sex"].notna().any():
         for sex, name in (("F", "women"), ("M", "men")):
             table[name] = groups["sex"].agg(lambda column, sex=sex: column.isin([sex]).sum())
-    show_table(table.reset_index(), f"{label}: the groups.", index=False)
+    show_table(table.reset_index(), f"The groups of {label}.", index=False)
     reasons = cohort.left_out.groupby("reason")["subject"].agg(subjects="size", who=_first_few)
-    show_table(reasons.reset_index(), f"{label}: who was left out.", index=False)
+    show_table(reasons.reset_index(), f"Who was left out of {label}.", index=False)
 
 
 def feature_table(cohort: Cohort) -> pd.DataFrame:

@@ -33,7 +33,9 @@ def show_table(table: pd.DataFrame, caption: str, *, index: bool = True) -> None
     if table.empty:
         return
     with pd.option_context("display.max_colwidth", None):
-        html = table.to_html(index=index, na_rep="", border=0, float_format="{:.4g}".format)
+        html = table.to_html(
+            index=index, index_names=False, na_rep="", border=0, float_format="{:.4g}".format
+        )
     display(HTML(html.replace("<thead>", f"<caption>{escape(caption)}</caption><thead>", 1)))
 
 
@@ -73,15 +75,16 @@ def say_differences(differences: pd.DataFrame, metric: str = "accuracy") -> None
     rows = with_labels(select(differences, metric=metric, setting=""))
     for pair, found in rows.groupby("system", sort=False):
         above, below = found["ci_low"] > 0, found["ci_high"] < 0
-        cases = {"is ahead": above, "is behind": below, "cannot be told apart": ~above & ~below}
+        cases = {"Ahead": above, "Behind": below, "No clear difference": ~above & ~below}
         parts = [
-            f"{words} on {'; '.join(found['data'][case])}"
+            f"{words} on: {'; '.join(found['data'][case])}."
             for words, case in cases.items()
             if case.any()
         ]
         first, second = str(pair).split(" − ")
-        measure = METRIC_NAMES.get(metric, metric)
-        say(f"In {measure} against {second}, {first} {', and '.join(parts)}.")
+        say(
+            f"“{first}” against “{second}”, in {METRIC_NAMES.get(metric, metric)}. {' '.join(parts)}"
+        )
 
 
 def say_sizes(scores: pd.DataFrame) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -78,7 +78,7 @@ def plot_graphs(graphs: Mapping[str, np.ndarray], task: Task) -> Figure:
     figure, axes = panels(2 * len(graphs), (max(9.3 / len(graphs), 3.1), 3.0), len(graphs))
     order = np.argsort(task.y, kind="stable")
     for top, bottom, (title, graph) in zip(axes, axes[len(graphs) :], graphs.items(), strict=False):
-        image = top.imshow(graph[np.ix_(order, order)], cmap="viridis", vmin=0, vmax=1)
+        image = top.imshow(graph[np.ix_(order, order)], norm=PowerNorm(0.5, 0, 1), cmap="viridis")
         for edge in np.flatnonzero(np.diff(task.y[order])) + 0.5:
             top.axhline(edge, color="white", linewidth=0.8)
             top.axvline(edge, color="white", linewidth=0.8)

@@ -1,7 +1,6 @@
 """Figures of scores: intervals, learning curves, ROC curves and the spread of reruns."""
 
 from collections.abc import Sequence
-from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from alzlearn.evaluation.results import ESTIMATE, pick_metrics, scores, select
 from alzlearn.report.display import METRIC_NAMES
 from alzlearn.report.style import colour, panels, with_labels
 
-LINES = ["-", "--", ":", "-."]
+LINES = {"as_printed": ":", "corrected": "--", "tuned": "-"}
 
 
 def plot_scores(table: pd.DataFrame, metric: str = "accuracy") -> Figure:
@@ -61,13 +60,14 @@ def plot_roc(outcomes: Sequence[Outcome]) -> Figure:
     figure, axes = panels(len(groups), (4.5, 4.2), 2)
     grid = np.linspace(0, 1, 201)
     for ax, (data, group) in zip(axes, groups, strict=True):
-        for method, variants in group.groupby("method", sort=False):
-            for line, row in zip(cycle(LINES), variants.itertuples()):
-                splits = row.outcome.predictions.groupby("split")
-                curves = [roc_curve(split["truth"], split["score"])[:2] for _, split in splits]
-                mean = np.mean([np.interp(grid, *curve) for curve in curves], axis=0)
-                label = f"{row.system} (AUC {100 * row.value:.0f}%)"
-                ax.plot([0, *grid], [0, *mean], line, color=colour(method), label=label)
+        for row in group.itertuples():
+            splits = row.outcome.predictions.groupby("split")
+            curves = [roc_curve(split["truth"], split["score"])[:2] for _, split in splits]
+            mean = np.mean([np.interp(grid, *curve) for curve in curves], axis=0)
+            label = f"{row.system} (AUC {100 * row.value:.0f}%)"
+            ax.plot(
+                [0, *grid], [0, *mean], LINES[row.variant], color=colour(row.method), label=label
+            )
         ax.plot([0, 1], [0, 1], color="#d8dde3", zorder=0)
         ax.set(title=data, xlabel="1 − specificity", ylabel="sensitivity", aspect="equal")
         ax.legend(loc="lower right", fontsize="x-small", framealpha=0.85, edgecolor="none")

@@ -27,6 +27,12 @@ METHOD_COLOURS = {
 }
 # By class number, so that -1, an unlabelled row, is the last.
 CLASS_COLOURS = np.array([BLUE, RED, "#b4bbc4"])
+DATA_NAMES = {
+    "adni": "ADNI", "own": "your cohort", "csf": "real CSF",
+    "simulated_pet": "simulated PET", "simulated_multimodal": "simulated cohort",
+    "mnist": "MNIST", "mnist5k": "5,000 MNIST digits", "cifar10": "CIFAR-10", "svhn": "SVHN",
+    "digit1": "Digit1", "usps": "USPS", "coil2": "COIL2", "bci": "BCI",
+}  # fmt: skip
 
 
 def use_style() -> None:
@@ -58,7 +64,7 @@ def as_png(figure: Figure, **metadata: str) -> bytes:
 
 def data_label(dataset: str, simulated: bool, task: str = "") -> str:
     """A data set's name in titles and tables. It always says so if the data is simulated."""
-    name = dataset.replace("_", " ")
+    name = DATA_NAMES.get(dataset, dataset)
     if simulated and "simulated" not in name:
         name += " (simulated)"
     return f"{name}, {task}" if " vs " in task else name

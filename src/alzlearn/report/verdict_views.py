@@ -7,17 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from alzlearn.report.display import estimate_text
-from alzlearn.report.style import BLUE, GREEN, GREY, ORANGE, RED
+from alzlearn.report.style import BLUE, DATA_NAMES, GREEN, GREY, ORANGE, RED
 
-DATA_NAMES = {
-    "adni": "ADNI",
-    "mnist": "MNIST",
-    "cifar10": "CIFAR-10",
-    "svhn": "SVHN",
-    "mnist5k": "5,000 MNIST digits",
-    "csf": "the CSF cohort",
-    "own": "your cohort",
-}
 VERDICT_COLOURS = {
     "replicates": GREEN,
     "does not replicate": RED,
