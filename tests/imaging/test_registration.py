@@ -19,6 +19,13 @@ def test_moved_template_comes_back(template, scale, warp_mm, limit_mm):
     assert registration_error_mm(find_transform(scan, template), to_mni) < limit_mm
 
 
+@pytest.mark.parametrize(("scale", "degrees", "shift_mm"), [(0.85, 5, 3), (0.75, 2, 2)])
+def test_a_small_head_that_is_almost_in_place_comes_back(template, scale, degrees, shift_mm):
+    coarse = {"noise": 0.02, "shape": (80, 80, 48), "voxel_mm": 3}
+    scan, to_mni = native_scan(template, degrees=degrees, shift_mm=shift_mm, scale=scale, **coarse)
+    assert registration_error_mm(find_transform(scan, template), to_mni) < 1
+
+
 def test_temporoparietal_deficit_keeps_nine_tenths_of_its_size(template):
     patient, columns = with_deficit(template, 0.25)
     registered = register(native_scan(patient, 21)[0], template)

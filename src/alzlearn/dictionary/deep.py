@@ -45,6 +45,7 @@ class DDL(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     scales_ : s for each dense layer; infinite with the identity.
     """
 
+    n_copies = 0
     _parameter_constraints: ClassVar[dict] = {
         "layers": ["array-like"],
         "alpha": [Interval(Real, 0, None, closed="left")],
@@ -107,14 +108,16 @@ class DDL(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def training_chunks(self, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """The rows that the layers learn from, each chunk with the part of X that it came from."""
         for part in gen_batches(len(X), CHUNK_ROWS):
-            for copy in self._copies(X[part], np.random.default_rng([self._seed, part.start])):
-                yield part, copy
+            yield part, X[part]
+            rng = np.random.default_rng([self._seed, part.start])
+            for _ in range(self.n_copies):
+                yield part, self._corrupt(X[part], rng)
 
     def _prepare(self, X: np.ndarray) -> None:
-        """Learn what `_copies` needs."""
+        """Learn what `_corrupt` needs."""
 
-    def _copies(self, X: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        yield X
+    def _corrupt(self, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return X
 
     def _layer_inputs(self, X: np.ndarray) -> Iterator[np.ndarray]:
         """What the layer being learnt sees, chunk by chunk."""
@@ -140,9 +143,11 @@ class DDL(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         start = np.vstack([principal, spare / np.linalg.norm(spare, axis=1, keepdims=True)])
 
         def batch() -> np.ndarray:
-            drawn = X[rng.choice(len(X), min(len(X), BATCH_ROWS), replace=False)]
-            copies = rng.permutation(np.vstack(list(self._copies(drawn, rng))))
-            return self._dense_codes(copies[:BATCH_ROWS])
+            drawn = X[rng.integers(len(X), size=BATCH_ROWS)]
+            # The same share of noisy rows as among all copies.
+            n_clean = BATCH_ROWS // (1 + self.n_copies)
+            drawn[n_clean:] = self._corrupt(drawn[n_clean:], rng)
+            return self._dense_codes(drawn)
 
         return learn_dictionary((batch() for _ in range(self.n_steps)), start, self.alpha, self.tol)
 
@@ -219,8 +224,5 @@ class NDDL(DDL):
         axis = 0 if self.extremes == "column" else None
         self._extremes = (X.min(axis=axis), X.max(axis=axis))
 
-    def _copies(self, X: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        yield X
-        noise = Noise(self.gaussian, self.impulse, self.uniform)
-        for _ in range(self.n_copies):
-            yield noise.corrupt(X, self._extremes, rng)
+    def _corrupt(self, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return Noise(self.gaussian, self.impulse, self.uniform).corrupt(X, self._extremes, rng)

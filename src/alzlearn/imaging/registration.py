@@ -86,17 +86,31 @@ def _fit_linear(values: np.ndarray, affine: np.ndarray, target: np.ndarray) -> s
     rough = sitk.Similarity3DTransform()
     rough.SetCenter(centre.tolist())
     rough.SetTranslation((_brain_centre(values, affine) - centre).tolist())
-    # The dark surroundings count here: without them a small head can shrink the map to a point.
-    method = _correlation_search(rough, np.ones_like(target), first_step_mm=4)
+    # Both searches only ever go downhill. Steps of fixed length can leap to an absurd scale.
+    method = _correlation_search(rough)
+    method.SetOptimizerAsPowell(6, 10, stepLength=4, stepTolerance=0.1, valueTolerance=1e-4)
+    method.SetOptimizerScales([120] * 3 + [1] * 3 + [60])  # mm that a unit moves the cortex by
     method.SetShrinkFactorsPerLevel([2])
     method.SetSmoothingSigmasPerLevel([_WORK_MM])
     method.Execute(to_itk(target, _WORK_AFFINE), moving)
 
     linear = sitk.AffineTransform(rough.GetMatrix(), rough.GetTranslation(), rough.GetCenter())
     measured = to_itk(ndimage.minimum_filter(np.isfinite(values), 3), affine) > 0
-    for first_step_mm in (3, 2, 1):
+    for largest_step_mm in (3, 2, 1):
         seen = _view(values, affine, linear)
-        method = _correlation_search(linear, _usable(seen), first_step_mm)
+        method = _correlation_search(linear)
+        method.SetOptimizerAsConjugateGradientLineSearch(
+            learningRate=1,
+            numberOfIterations=12,
+            convergenceMinimumValue=1e-5,
+            convergenceWindowSize=4,
+            lineSearchEpsilon=0.1,
+            lineSearchMaximumIterations=5,
+            estimateLearningRate=method.EachIteration,
+            maximumStepSizeInPhysicalUnits=largest_step_mm,
+        )
+        method.SetOptimizerScalesFromPhysicalShift()
+        method.SetMetricFixedMask(to_itk(_usable(seen), _WORK_AFFINE) > 0)
         method.SetMetricMovingMask(measured)  # or the brain is stretched to fit a cut-off scan
         method.SetMetricSamplingStrategy(method.RANDOM)
         method.SetMetricSamplingPercentage(0.2, seed=1)
@@ -104,18 +118,11 @@ def _fit_linear(values: np.ndarray, affine: np.ndarray, target: np.ndarray) -> s
     return linear
 
 
-def _correlation_search(
-    transform: sitk.Transform, mask: np.ndarray, first_step_mm: float
-) -> sitk.ImageRegistrationMethod:
-    """A search that changes `transform` in place, to correlate two images within the mask."""
+def _correlation_search(transform: sitk.Transform) -> sitk.ImageRegistrationMethod:
+    """A search that changes `transform` in place, to correlate two images."""
     method = sitk.ImageRegistrationMethod()
     method.SetMetricAsCorrelation()
-    method.SetMetricFixedMask(to_itk(mask, _WORK_AFFINE) > 0)
     method.SetInterpolator(sitk.sitkLinear)
-    method.SetOptimizerAsRegularStepGradientDescent(
-        first_step_mm, minStep=0.03, numberOfIterations=40, gradientMagnitudeTolerance=1e-10
-    )
-    method.SetOptimizerScalesFromPhysicalShift()
     method.SetInitialTransform(transform, inPlace=True)
     return method
 

@@ -1,5 +1,6 @@
 """What a notebook shows: figures, tables and sentences. Users' text always stays text."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
@@ -22,11 +23,11 @@ def show(figure: Figure, caption: str) -> None:
 
 def say(sentence: str) -> None:
     """Show a sentence that was computed from this run."""
-    display(HTML(f'<p class="finding">{escape(sentence)}</p>'))
+    display(HTML(f'<p class="finding">{_inline(sentence)}</p>'))
 
 
 def not_run(reason: str) -> None:
-    display(HTML(f'<p class="not-run"><strong>Not run.</strong> {escape(reason)}</p>'))
+    display(HTML(f'<p class="not-run"><strong>Not run.</strong> {_inline(reason)}</p>'))
 
 
 def show_table(table: pd.DataFrame, caption: str, *, index: bool = True) -> None:
@@ -54,7 +55,7 @@ def show_scores(
     metrics: Sequence[str] = ("accuracy", "auc"),
     across: str = "metric",
 ) -> None:
-    """Tabulate scores or differences, with a column for each "metric", "data" or "setting"."""
+    """Tabulate scores or differences, with a column for each "metric", "data", "system" or "setting"."""
     rows = with_labels(pick_metrics(scores, metrics))
     if rows.empty:
         return
@@ -77,7 +78,9 @@ def say_differences(differences: pd.DataFrame, metric: str = "accuracy") -> None
         above, below = found["ci_low"] > 0, found["ci_high"] < 0
         cases = {"Ahead": above, "Behind": below, "No clear difference": ~above & ~below}
         parts = [
-            f"{words} on: {'; '.join(found['data'][case])}."
+            f"{words} throughout."
+            if case.all() and len(case) > 1
+            else f"{words} on {'; '.join(found['data'][case])}."
             for words, case in cases.items()
             if case.any()
         ]
@@ -95,6 +98,10 @@ def say_sizes(scores: pd.DataFrame) -> None:
         parts.append(f"{data}: {labelled} labelled, {others}{test} tested")
     if parts:
         say(f"Subjects in each split. {'; '.join(parts)}.")
+
+
+def _inline(text: str) -> str:
+    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 def _estimates(rows: pd.DataFrame) -> Iterable[tuple[float, float, float]]:

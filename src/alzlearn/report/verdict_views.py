@@ -1,5 +1,7 @@
 """The verdicts as a table and as a figure."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -39,6 +41,16 @@ def verdict_table(verdicts: pd.DataFrame) -> pd.DataFrame:
         }
 
     return pd.DataFrame([describe(row) for _, row in verdicts.iterrows()])
+
+
+def side_by_side(runs: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Several runs' verdicts in one table, each under its name."""
+    tables = {name: verdict_table(verdicts) for name, verdicts in runs.items()}
+    joined = next(iter(tables.values()))[["claim", "about", "paper"]]
+    for name, table in tables.items():
+        on = (" (" + table["tested on"] + ")").where(table["ours"] != "", "")
+        joined[name], joined[f"{name}: verdict"] = table["ours"] + on, table["verdict"]
+    return joined
 
 
 def plot_verdicts(verdicts: pd.DataFrame, title: str) -> Figure:
