@@ -1,11 +1,17 @@
-"""Writing files so that a reader sees the old one or the whole new one, never a part."""
+"""Finding packaged files, and writing files so that no reader ever sees part of one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import distribution
 from pathlib import Path
 from uuid import uuid4
 
 import pandas as pd
+
+
+def package_file(package: str, name: str) -> Path:
+    """A file of an installed package, found without running the package's code."""
+    return Path(str(distribution(package).locate_file(f"{package.replace('-', '_')}/{name}")))
 
 
 @contextmanager

@@ -7,7 +7,12 @@ from alzlearn.report.folders import RunFolders
 from alzlearn.report.parameters import check_parameters
 from alzlearn.report.plan import choose, default_run_name, plan
 
-CELL = 'seed: int = 0\nn: int = 3\nlam: float = 0.2\nflag: bool = True\nfolder: str = ""\nxs: list[int] = [1]'
+CELL = """seed: int = 0
+n: int = 3
+lam: float = 0.2
+flag: bool = True
+folder: str = ""
+xs: list[int] = [1]"""
 
 
 def test_given_values_replace_the_defaults():

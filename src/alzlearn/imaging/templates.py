@@ -1,13 +1,13 @@
 """Pictures of FDG uptake in MNI space: the real template, and a stand-in made from anatomy."""
 
 from functools import cache
-from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
 from nibabel import Nifti1Image
 from scipy import ndimage
 
+from alzlearn.files import package_file
 from alzlearn.imaging.grid import blur, labels_on_mni_grid, mni_image
 from alzlearn.imaging.scans import load_scan
 
@@ -54,7 +54,7 @@ def brain_mask() -> np.ndarray:
 @cache
 def _tissue(kind: str) -> np.ndarray:
     # The file is read directly because importing nilearn takes seconds, in every worker.
-    name = f"nilearn/datasets/data/mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz"
-    image = Nifti1Image.from_filename(str(distribution("nilearn").locate_file(name)))
+    name = f"datasets/data/mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz"
+    image = Nifti1Image.from_filename(package_file("nilearn", name))
     share = labels_on_mni_grid(np.asarray(image.dataobj), image.affine).astype(np.float32)
     return share / share.max()

@@ -55,7 +55,7 @@ def show_scores(
     metrics: Sequence[str] = ("accuracy", "auc"),
     across: str = "metric",
 ) -> None:
-    """Tabulate scores or differences, with a column for each "metric", "data", "system" or "setting"."""
+    """Tabulate scores or differences. Columns go `across` metric, data, system or setting."""
     rows = with_labels(pick_metrics(scores, metrics))
     if rows.empty:
         return
@@ -85,9 +85,8 @@ def say_differences(differences: pd.DataFrame, metric: str = "accuracy") -> None
             if case.any()
         ]
         first, second = str(pair).split(" − ")
-        say(
-            f"“{first}” against “{second}”, in {METRIC_NAMES.get(metric, metric)}. {' '.join(parts)}"
-        )
+        measure = METRIC_NAMES.get(metric, metric)
+        say(f"“{first}” against “{second}”, in {measure}. {' '.join(parts)}")
 
 
 def say_sizes(scores: pd.DataFrame) -> None:

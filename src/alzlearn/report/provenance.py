@@ -22,13 +22,13 @@ def describe_notebook(root: Path, parameters: Mapping[str, object]) -> dict:
     installed = {each.name.lower().replace("_", "-"): each.version for each in distributions()}
     hidden = (*PATHS, "run_name", "jobs", "seed")
     return {
-        "commit": _commit(root),
+        "commit": current_commit(root),
         "seed": parameters["seed"],
         "parameters": {name: value for name, value in parameters.items() if name not in hidden},
         "own_data": any(parameters.get(name) for name in OWN_DATA),
         "python": platform.python_version(),
         "packages": {name: installed[name] for name in sorted(PACKAGES & installed.keys())},
-        "inputs": {},
+        "inputs": [],
     }
 
 
@@ -43,7 +43,7 @@ def read_provenance(folder: Path) -> dict[str, dict]:
     return json.loads(path.read_text(encoding="utf-8"))["notebooks"] if path.exists() else {}
 
 
-def _commit(root: Path) -> str | None:
+def current_commit(root: Path) -> str | None:
     """The commit, with "-dirty" if the code differs from it; None outside a git checkout."""
 
     def git(*words: str) -> str:

@@ -10,7 +10,7 @@ from alzlearn.evaluation.verdicts import verdicts
 from alzlearn.files import atomic_path, write_text
 from alzlearn.report.folders import RECORDED, RunFolders
 from alzlearn.report.plan import Step
-from alzlearn.report.provenance import read_provenance
+from alzlearn.report.provenance import current_commit, read_provenance
 from alzlearn.report.reproduce import is_current
 from alzlearn.report.store import Stored, read_stored
 from alzlearn.report.style import as_png, use_style
@@ -35,8 +35,15 @@ def record(folders: RunFolders, profile: str, chosen: list[Step]) -> None:
     everything = (read_provenance(folder) for folder in folders.derived.iterdir())
     if any(entry["own_data"] for found in everything for entry in found.values()):
         raise ValueError("This run used your own subjects, and their results are never recorded.")
+    commit = current_commit(folders.root)
+    if commit is None or commit.endswith("-dirty"):
+        raise ValueError("A record names its code's commit. Commit src/ and notebooks/ first.")
     recorded = folders.root / "reports" / RECORDED
-    read_stored([recorded, *(folders.derived / step.name for step in chosen)]).write(recorded)
+    merged = read_stored([recorded, *(folders.derived / step.name for step in chosen)])
+    for step in chosen:
+        # Being up to date, it is this commit's result, whatever was committed when it ran.
+        merged.provenance[step.name]["commit"] = commit
+    merged.write(recorded)
     write_headline(folders.root)
     print(f"Recorded {len(chosen)} notebooks in reports/{RECORDED}, and rewrote the headline.")
 

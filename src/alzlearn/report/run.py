@@ -3,6 +3,8 @@
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +61,14 @@ class Run:
         return self.folders.root / Path(value).expanduser() if value else None
 
     def note_inputs(self, paths: Iterable[Path]) -> None:
-        """Put these files' checksums, or one for all of a folder's, in the provenance."""
-        for path in paths:
-            inside = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else []
-            digest = joblib.hash([*map(file_digest, inside)]) if inside else file_digest(path)
-            self._provenance["inputs"][f"{path.name} {digest[:6]}"] = digest
+        """Put these files' SHA-256 in the provenance. A DICOM series gets one, of its slices'."""
+        for folder, found in groupby(
+            sorted(paths, key=lambda p: (p.parent, p)), lambda p: p.parent
+        ):
+            digests = {path.name: file_digest(path) for path in found}
+            if len(digests) > 1 and all(name.lower().endswith(".dcm") for name in digests):
+                digests = {folder.name: sha256("".join(digests.values()).encode()).hexdigest()}
+            self._provenance["inputs"] += [{"name": n, "sha256": d} for n, d in digests.items()]
 
     def hand_over(self, name: str, value: object) -> None:
         with atomic_path(self.folder / f"{name}.joblib") as scratch:
