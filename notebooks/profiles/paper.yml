@@ -2,9 +2,9 @@
 02_forest_affinity:
   n_trees_full: 50
 03_mlar_vs_lapsvm_vs_svm:
-  n_reruns: 25
+  n_reruns: 20
   n_draws: 30
-  n_curve_draws: 20
+  n_curve_draws: 10
   labelled_counts: [3, 5, 10, 20, 30]
   unlabelled_shares: [0, 0.25, 0.5, 1]
   n_benchmark_splits: 12
@@ -14,6 +14,5 @@
   n_validation: 5000
   networks: true
 05_nddl_adni:
-  n_side_repeats: 3
   best_on_csf: true
   competitors: true
