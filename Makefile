@@ -73,8 +73,9 @@ reproduce: env $(if $(filter paper,$(PROFILE)),deep)
 record clean data: env
 	@$(RUN_PYTHON) -m alzlearn $@ $(OPTIONS)
 
+# One worker starts on the slow notebooks while the other takes the rest.
 test: env
-	$(RUN_PYTHON) -m pytest
+	OMP_NUM_THREADS=1 $(RUN_PYTHON) -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: env
 	$(RUN_PYTHON) -m ruff check .

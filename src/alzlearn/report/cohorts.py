@@ -20,12 +20,13 @@ def cohort_label(cohort: Cohort | Task) -> str:
     return data_label(name, cohort.simulated)
 
 
-def show_cohort(cohort: Cohort, *, age_in_years: bool = True) -> None:
+def show_cohort(cohort: Cohort, purpose: str, *, age_in_years: bool = True) -> None:
     """The flow of subjects, the groups' age and sex, and who was left out and why."""
     label, analysed, left_out = cohort_label(cohort), len(cohort.subjects), len(cohort.left_out)
+    notes = " ".join(cohort.notes)
     say(
-        f"In {label}: {analysed + left_out} subjects found, {left_out} left out and {analysed} "
-        f"analysed, with {cohort.features.shape[1]} features each. {' '.join(cohort.notes)}"
+        f"{purpose} ({label}): {analysed + left_out} subjects found, {left_out} left out and "
+        f"{analysed} analysed, with {cohort.features.shape[1]} features each. {notes}"
     )
     subjects = cohort.subjects.reindex(columns=["age", "sex"])
     groups = subjects.groupby(_groups(cohort), observed=True)
@@ -35,9 +36,9 @@ def show_cohort(cohort: Cohort, *, age_in_years: bool = True) -> None:
     if subjects["sex"].notna().any():
         for sex, name in (("F", "women"), ("M", "men")):
             table[name] = groups["sex"].agg(lambda column, sex=sex: column.isin([sex]).sum())
-    show_table(table.reset_index(), f"The groups of {label}.", index=False)
+    show_table(table.reset_index(), f"The groups ({label}).", index=False)
     reasons = cohort.left_out.groupby("reason")["subject"].agg(subjects="size", who=_first_few)
-    show_table(reasons.reset_index(), f"Who was left out of {label}.", index=False)
+    show_table(reasons.reset_index(), f"Who was left out ({label}).", index=False)
 
 
 def feature_table(cohort: Cohort) -> pd.DataFrame:
@@ -66,6 +67,7 @@ def plot_features(cohort: Cohort, columns: Sequence[str], unit: str) -> Figure:
         sns.boxplot(**shared, color="white", showfliers=False)
         sns.stripplot(**shared, hue=groups, palette=palette, size=2.5, alpha=0.7, legend=False)
         ax.set(xlabel="", ylabel=unit)
+        ax.tick_params(axis="x", labelrotation=45 if groups.nunique() > 3 else 0)
         ax.set_title(column, parse_math=False)
     figure.suptitle(cohort_label(cohort))
     return figure
