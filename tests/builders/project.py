@@ -18,6 +18,8 @@ def copy_project(folder, notebooks=True):
     shutil.copytree(
         ROOT / "notebooks", folder / "notebooks", ignore=shutil.ignore_patterns(*ignored)
     )
+    if notebooks:
+        shutil.copytree(ROOT / "reports" / "recorded", folder / "reports" / "recorded")
     for name in ("Makefile", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     return folder

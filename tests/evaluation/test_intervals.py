@@ -70,6 +70,12 @@ def test_folds_that_all_agree_still_get_an_interval():
     assert score_interval(outcome(experiment, True), "accuracy") == pytest.approx((1, low, 1))
 
 
+def test_methods_that_agree_on_a_few_rows_are_not_proved_equal():
+    same = outcome(protocols.repeated_folds(task_of(12), 0, n_folds=3, n_repeats=10), True)
+    bound = stats.binomtest(0, 12).proportion_ci(method="wilson").high
+    assert difference_interval(same, same, "accuracy") == pytest.approx((0, -bound, bound))
+
+
 def test_draws_from_one_pool_cover_the_truth_though_their_test_rows_overlap():
     rng, covered = np.random.default_rng(0), []
     experiment = protocols.label_draws(task_of(200), 0, n_labelled=10, n_draws=12)

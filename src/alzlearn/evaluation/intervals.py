@@ -31,8 +31,8 @@ def score_interval(outcome: Outcome, metric: str) -> Estimate:
     Without that floor, splits that happen to agree would claim more than their subjects can tell.
     """
     values, influence = _measure_splits(outcome, metric)
-    value, rows = float(values.mean()), outcome.predictions
-    low, high = wilson(value, rows["row"][counted_rows(metric, rows["truth"].to_numpy())].nunique())
+    value = float(values.mean())
+    low, high = wilson(value, _distinct_rows(outcome, metric))
     if len(values) > 1 or metric in ("auc", "balanced_accuracy"):
         half = _half_width(values, influence, outcome.experiment.splits)
         low, high = min(low, value - half), max(high, value + half)
@@ -47,7 +47,14 @@ def difference_interval(first: Outcome, second: Outcome, metric: str) -> Estimat
     ours, theirs = _measure_splits(first, metric), _measure_splits(second, metric)
     values, influence = ours[0] - theirs[0], ours[1] - theirs[1]
     value, half = float(values.mean()), _half_width(values, influence, first.experiment.splits)
+    # Methods that agree on every tested row may still differ on about this share of others.
+    half = max(half, wilson(0, _distinct_rows(first, metric))[1])
     return Estimate(value, max(value - half, -1.0), min(value + half, 1.0))
+
+
+def _distinct_rows(outcome: Outcome, metric: str) -> int:
+    rows = outcome.predictions
+    return rows["row"][counted_rows(metric, rows["truth"].to_numpy())].nunique()
 
 
 def _measure_splits(outcome: Outcome, metric: str) -> tuple[np.ndarray, np.ndarray]:
