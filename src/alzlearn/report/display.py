@@ -74,6 +74,9 @@ def show_scores(
 def say_differences(differences: pd.DataFrame, metric: str = "accuracy") -> None:
     """For each pair of methods, say on which data the first scores higher, or lower."""
     rows = with_labels(select(differences, metric=metric, setting=""))
+    measure = METRIC_NAMES.get(metric, metric)
+    if differences["setting"].nunique() > 1:
+        measure += " without test noise"
     for pair, found in rows.groupby("system", sort=False):
         above, below = found["ci_low"] > 0, found["ci_high"] < 0
         cases = {"Ahead": above, "Behind": below, "No clear difference": ~above & ~below}
@@ -85,7 +88,6 @@ def say_differences(differences: pd.DataFrame, metric: str = "accuracy") -> None
             if case.any()
         ]
         first, second = str(pair).split(" − ")
-        measure = METRIC_NAMES.get(metric, metric)
         say(f"“{first}” against “{second}”, in {measure}. {' '.join(parts)}")
 
 
