@@ -53,6 +53,22 @@ def test_colour_images_become_standardised_luma(tmp_path, monkeypatch, name, n_t
     assert (loaded.n_train, loaded.shape, loaded.X.dtype) == (n_train, (32, 32), np.float32)
 
 
+@pytest.mark.parametrize("name", ["cifar10", "svhn"])
+def test_colour_can_be_kept(tmp_path, name):
+    pixels, labels = WRITERS[name](tmp_path)
+    loaded = load_images(name, tmp_path, colour=True)
+    assert (loaded.name, loaded.shape) == (f"{name}_colour", (32, 32, 3))
+    assert (loaded.X.ndim, loaded.X.dtype) == (2, np.float32)
+    np.testing.assert_allclose(loaded.X.reshape(-1, *loaded.shape) * 255, pixels, atol=1e-4)
+    np.testing.assert_array_equal(loaded.y, labels)
+
+
+@pytest.mark.parametrize("name", ["mnist", "mnist5k"])
+def test_digits_are_refused_in_colour(tmp_path, name):
+    with pytest.raises(ValueError, match="has no colour"):
+        load_images(name, tmp_path, colour=True)
+
+
 def test_a_blank_image_stays_blank(tmp_path):
     write_cifar10(tmp_path)
     (tmp_path / FILES["cifar10"][-1]).write_bytes(bytes([7]) * 3073 * 3)
