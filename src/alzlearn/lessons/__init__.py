@@ -1,0 +1,1 @@
+"""What the notebooks teach with: a check for each exercise, and sliders."""

@@ -1,0 +1,101 @@
+"""Telling a student what is wrong with a function, without telling the answer."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from traceback import extract_tb
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from alzlearn.report.display import say
+
+
+class Mistake(AssertionError):
+    """What is wrong with an answer, in words for the student."""
+
+
+def check(examine: Callable[[Callable], str]) -> Callable[..., None]:
+    """Make a check of `examine`, which raises a `Mistake` or returns a remark on a right answer.
+
+    The check shows its finding and lets the lesson go on. With `strict=True`, for grading, it shows
+    nothing and raises unless the answer is right.
+    """
+
+    def run(answer: Callable, *, strict: bool = False) -> None:
+        try:
+            finding = f"Right. {examine(answer)}"
+        except Mistake as mistake:
+            if strict:
+                raise
+            finding = str(mistake)
+        if not strict:
+            say(finding)
+
+    return run
+
+
+def wrong(reason: str) -> Mistake:
+    return Mistake(f"Not right yet. {reason}")
+
+
+def call(answer: Callable, *arguments: object) -> Any:
+    """What the student's function returns. It must run, and leave its arrays as they were."""
+    copies = deepcopy(arguments)
+    try:
+        with np.errstate(all="ignore"):
+            found = answer(*copies)
+    except NotImplementedError:
+        raise Mistake("Not solved yet. Write the function above, then run both cells.") from None
+    except Exception as error:
+        frames = extract_tb(error.__traceback__)[1:]
+        where = f" at `{frames[0].line}`" if frames and frames[0].line else ""
+        raise wrong(f"Your function raised {type(error).__name__}{where}: {error}") from error
+    for before, after in zip(arguments, copies, strict=True):
+        if isinstance(before, np.ndarray) and not np.array_equal(before, after):
+            raise wrong("Your function changes an array that it was given. Work on a copy.")
+    if found is None:
+        raise wrong("Your function returns nothing. Is `return` missing?")
+    return found
+
+
+def expect(
+    found: Any, right: ArrayLike, mistakes: Mapping[str, ArrayLike], what: str = "The result"
+) -> None:
+    """Raise a `Mistake` unless `found` is `right`.
+
+    `mistakes` maps the words for each usual mistake to the value that it would give.
+    """
+    try:
+        found, right = np.asarray(found, dtype=float), np.asarray(right, dtype=float)
+    except (TypeError, ValueError):
+        raise wrong(f"{what} should be numbers, not a {type(found).__name__}.") from None
+    if _same(found, right):
+        return
+    for words, value in mistakes.items():
+        if _same(found, np.asarray(value, dtype=float)):
+            raise wrong(words)
+    if found.shape != right.shape:
+        raise wrong(f"{what} is {_size(found)}, but should be {_size(right)}.")
+    if not np.isfinite(found).all():
+        raise wrong(f"{what} holds NaN or infinity. Look for a division by 0, or a log or root.")
+    if _same(found, -right):
+        raise wrong(f"{what} has the wrong sign.")
+    if _same(found, right.T):
+        raise wrong(f"{what} is transposed. The order of a matrix product matters.")
+    factor = np.sum(found * right) / np.sum(right**2)
+    if factor > 0 and _same(found, factor * right):
+        raise wrong(f"{what} is {factor:.4g} times what it should be on the check's example.")
+    n_off = np.sum(~np.isclose(found, right, rtol=1e-5))
+    raise wrong(
+        f"{what} has the right shape, but {n_off} of its {right.size} values are off. "
+        "Try a case that is small enough to work by hand."
+    )
+
+
+def _same(found: np.ndarray, right: np.ndarray) -> bool:
+    return found.shape == right.shape and np.allclose(found, right, rtol=1e-5)
+
+
+def _size(array: np.ndarray) -> str:
+    return f"an array of shape {array.shape}" if array.ndim else "one number"

@@ -1,0 +1,78 @@
+"""Checks for notebook 2: the gain, the affinity and the Laplacian."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse.csgraph import laplacian
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
+
+from alzlearn.lessons.checking import call, check, expect
+
+
+@check
+def check_gain(gain: Callable) -> str:
+    rows, _ = make_blobs([60, 140], centers=[(-4, 0), (4, 0)], random_state=0)
+    between, through = (rows < (rows.max(axis=0) + rows.min(axis=0)) / 2).T
+    # Turned, so that the features are correlated and a diagonal covariance will not do.
+    rows = rows @ [[0.8, 0.6], [-0.6, 0.8]]
+    gains = []
+    for left in (between, through):
+        parts = (rows, rows[left], rows[~left])
+        sizes = np.array([len(part) for part in parts])
+        signs = np.array([1, -1, -1])
+        weights = signs * sizes / len(rows)
+        logs = np.array([np.linalg.slogdet(np.cov(part.T, ddof=0))[1] for part in parts])
+        unbiased = logs + 2 * np.log(sizes / (sizes - 1))
+        diagonal = [np.log(part.var(axis=0)).sum() for part in parts]
+        mistakes = {
+            "The sign is the wrong way round: a good cut has a positive gain.": -weights @ logs,
+            "Each half must be weighted by its share of the rows.": signs @ logs,
+            "The halves are not equally large, so their weights differ.": [1, -0.5, -0.5] @ logs,
+            "Your covariance divides by n − 1. Pass `bias=True` to `np.cov`.": weights @ unbiased,
+            "You use the variances only. The covariances count too.": weights @ diagonal,
+            "The logarithm is missing.": weights @ np.exp(logs),
+        }
+        gains.append(call(gain, rows, left))
+        expect(gains[-1], weights @ logs, mistakes, "The gain")
+    return "A cut between two blobs gains {:.2f}, and one through both {:.2f}.".format(*gains)
+
+
+@check
+def check_affinity(affinity: Callable) -> str:
+    leaves = np.random.default_rng(0).integers(4, 8, size=(7, 10))
+    apart = cdist(leaves, leaves, "hamming")
+    right = 1 - apart
+    mistakes = {
+        "This counts the trees that part two rows, as the paper does by mistake.": apart,
+        "This is the number of trees. The affinity is their share.": 10 * right,
+        "You divide by the number of rows, not of trees.": 10 / 7 * right,
+        "You compare trees with trees. Compare rows.": 1 - cdist(leaves.T, leaves.T, "hamming"),
+        "A row always shares its own leaf, so the diagonal is 1.": right - np.eye(7),
+    }
+    expect(call(affinity, leaves), right, mistakes, "The affinity")
+    return "It is symmetric, lies between 0 and 1, and has ones on its diagonal."
+
+
+@check
+def check_laplacian(answer: Callable) -> str:
+    group = np.repeat([0, 1], 4)
+    weights = np.random.default_rng(0).uniform(0.5, 1, (8, 8))
+    edges = (weights + weights.T) * np.where(group[:, None] == group, 0.5, 0.02) * (1 - np.eye(8))
+    right, plain, identity = laplacian(edges, normed=True), laplacian(edges), np.eye(8)
+    degree = plain.diagonal()
+    mistakes = {
+        "This is D − S, which is not normalised.": plain,
+        "You divide by one end's degree. Both ends of an edge count.": plain / degree[:, None],
+        "You scale the columns only. Does the shape of your degrees broadcast?": plain / degree,
+        "The square root is missing.": identity - edges / np.outer(degree, degree),
+        "This is the normalised affinity. Subtract it from the identity.": identity - right,
+        "The normalised affinity is subtracted, not added.": 2 * identity - right,
+    }
+    found = call(answer, edges)
+    expect(found, right, mistakes, "The Laplacian")
+    along, across = (f @ found @ f for f in (2.0 * group - 1, np.resize([1.0, -1.0], 8)))
+    return (
+        f"On a graph of two groups, fᵀLf is {along:.1f} for labels of ±1 that follow the groups, "
+        f"and {across:.1f} for labels that cut across them."
+    )

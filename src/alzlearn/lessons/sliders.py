@@ -1,0 +1,37 @@
+"""A figure with sliders for a person in JupyterLab, and a still one for a report."""
+
+from collections.abc import Callable, Iterable
+from inspect import signature
+
+from IPython import get_ipython
+from IPython.display import display
+from ipywidgets import SelectionSlider, interactive
+from matplotlib.figure import Figure
+
+from alzlearn.report.display import show
+
+
+def explore(draw: Callable[..., Figure], caption: str, **choices: Iterable[float]) -> None:
+    """Show `draw()`, with a slider over the `choices` for each of its named arguments.
+
+    Each slider starts at its argument's default, which is also what the still picture shows.
+    """
+    if not _someone_is_there():
+        show(draw(), caption)
+        return
+    sliders = {
+        name: SelectionSlider(
+            options=[(f"{value:g}", value) for value in values],
+            value=signature(draw).parameters[name].default,
+            description=name,
+            continuous_update=False,
+        )
+        for name, values in choices.items()
+    }
+    display(interactive(lambda **values: show(draw(**values), caption), **sliders))
+
+
+def _someone_is_there() -> bool:
+    # A front end with a keyboard says so in each request; papermill, nbconvert and nbgrader do not.
+    kernel = getattr(get_ipython(), "kernel", None)
+    return kernel is not None and kernel.get_parent()["content"].get("allow_stdin", False)

@@ -1,0 +1,36 @@
+"""The notebooks' exercises, apart from the lessons around them."""
+
+import ast
+from typing import NamedTuple
+
+import nbformat
+from builders.project import ROOT
+
+NOTEBOOKS = {
+    path.stem: nbformat.read(path, as_version=4)
+    for path in sorted(ROOT.glob("notebooks/[0-9][0-9]_*.ipynb"))
+}
+
+
+class Exercise(NamedTuple):
+    notebook: str
+    position: int
+    name: str
+
+
+def tagged(notebook, tag):
+    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
+
+
+EXERCISES = [
+    Exercise(name, notebook.cells.index(cell), ast.parse(cell.source).body[-1].name)
+    for name, notebook in NOTEBOOKS.items()
+    for cell in tagged(notebook, "exercise")
+]
+
+
+def attempt(notebook, exercise, answer=None):
+    """Run an edition's set-up cell, the exercise's cell or `answer` in its place, and its check."""
+    cell, check = notebook.cells[exercise.position : exercise.position + 2]
+    (setup,) = tagged(notebook, "setup")
+    exec("\n".join([setup.source, answer or cell.source, check.source]), {})

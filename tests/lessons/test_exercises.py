@@ -1,0 +1,130 @@
+"""Every exercise of every notebook: its solution, its blank and the mistakes to expect."""
+
+import ast
+import symtable
+
+import pytest
+from builders.lessons import EXERCISES, NOTEBOOKS, attempt, tagged
+
+from alzlearn.lessons import checking
+from alzlearn.report.course import instructor_edition, student_edition
+
+# For each exercise: some text of its solution, a slip in its place, and what the check must say.
+MISTAKES = {
+    "gain": [
+        ("len(part) / len(rows) * ", "", "weighted"),
+        (", bias=True", "", "n − 1"),
+        ("np.log(", "(", "logarithm"),
+        ("part.T", "part", "Not right"),
+    ],
+    "affinity": [("==", "!=", "part two rows"), ("np.mean", "np.sum", "their share")],
+    "laplacian": [
+        ("np.sqrt(", "(", "square root"),
+        ("np.outer(root_degree, root_degree)", "root_degree / root_degree", "broadcast"),
+    ],
+}
+
+each_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda each: each.name)
+each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS.values(), ids=NOTEBOOKS)
+
+
+@pytest.fixture
+def said(monkeypatch):
+    sentences = []
+    monkeypatch.setattr(checking, "say", sentences.append)
+    return sentences
+
+
+@each_exercise
+def test_the_solution_passes_its_check_and_the_hidden_test(exercise, said):
+    attempt(instructor_edition(NOTEBOOKS[exercise.notebook]), exercise)
+    assert [sentence[:6] for sentence in said] == ["Right."]
+
+
+@each_exercise
+def test_the_blank_is_rejected_without_an_error_and_earns_no_mark(exercise, said):
+    student = student_edition(NOTEBOOKS[exercise.notebook])
+    attempt(student, exercise)
+    assert [sentence[:15] for sentence in said] == ["Not solved yet."]
+    blank = student.cells[exercise.position].source
+    with pytest.raises(AssertionError, match="Not solved"):
+        attempt(instructor_edition(NOTEBOOKS[exercise.notebook]), exercise, blank)
+
+
+@each_exercise
+def test_a_typical_mistake_is_named_and_earns_no_mark(exercise, said):
+    source = NOTEBOOKS[exercise.notebook]
+    for right, slip, words in MISTAKES[exercise.name]:
+        answer = source.cells[exercise.position].source
+        assert right in answer
+        with pytest.raises(AssertionError):
+            attempt(instructor_edition(source), exercise, answer.replace(right, slip))
+        assert said[-1].startswith("Not right yet.") and words in said[-1]
+
+
+@each_exercise
+@pytest.mark.parametrize("result", ["0", "'yes'", "[]", "(1, 2)", "np.ones((2, 3))", "arguments"])
+def test_nonsense_is_rejected_without_an_error(exercise, result, said):
+    answer = f"def {exercise.name}(*arguments): return {result}"
+    attempt(NOTEBOOKS[exercise.notebook], exercise, answer)
+    assert said[-1].startswith("Not right yet.")
+
+
+@each_exercise
+def test_no_line_of_the_solution_is_left_for_students(exercise):
+    source = NOTEBOOKS[exercise.notebook]
+    solution = source.cells[exercise.position].source.split("### BEGIN SOLUTION")[1]
+    lines = [line.strip().removeprefix("return ") for line in solution.splitlines()]
+    # What is assigned counts under any name; a short piece such as `else:` tells nothing.
+    telling = [code for line in lines if len(code := line.split(" = ")[-1]) > 15]
+    cells = student_edition(source).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    assert len(telling) > 1 and not [line for line in telling if line in code]
+
+
+@each_exercise
+def test_only_its_check_uses_what_an_exercise_defines(exercise):
+    cells = NOTEBOOKS[exercise.notebook].cells
+    assert len(ast.parse(cells[exercise.position].source).body) == 1
+    for cell in cells[: exercise.position] + cells[exercise.position + 2 :]:
+        if cell.cell_type == "code":
+            assert exercise.name not in global_names(cell.source)
+
+
+@each_notebook
+def test_a_notebook_has_three_exercises_that_nbgrader_can_mark(notebook):
+    exercises, checks = tagged(notebook, "exercise"), tagged(notebook, "check")
+    assert len(exercises) >= 3
+    assert [notebook.cells[notebook.cells.index(cell) + 1] for cell in exercises] == checks
+    marked = [cell.metadata.nbgrader for cell in exercises + checks]
+    assert len({each.grade_id for each in marked}) == len(marked)
+    kinds = [(each.schema_version, each.solution, each.grade, each.locked) for each in marked]
+    assert kinds == [(3, True, False, False)] * len(exercises) + [(3, False, True, True)] * len(
+        checks
+    )
+    assert all(cell.metadata.nbgrader.points > 0 for cell in checks)
+
+
+@each_notebook
+def test_a_notebook_opens_with_what_it_teaches_needs_and_takes(notebook):
+    for words in ("You will learn", "You need", "It takes"):
+        assert words in notebook.cells[0].source
+
+
+@each_notebook
+def test_no_later_cell_changes_what_a_slider_draws_from(notebook):
+    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    for position, source in enumerate(code):
+        if "explore(" in source:
+            later = symtable.symtable("\n".join(code[position + 1 :]), "later", "exec")
+            assigned = {name.get_name() for name in later.get_symbols() if name.is_assigned()}
+            (draw,) = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+            assert not assigned & global_names(ast.unparse(draw))
+
+
+def global_names(source):
+    names, tables = set(), [symtable.symtable(source, "cell", "exec")]
+    for table in tables:
+        names |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global()}
+        tables += table.get_children()
+    return names
