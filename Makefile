@@ -2,6 +2,8 @@ define HELP
 make reproduce   Run the notebooks that are out of date; open reports/<run>/index.html
 make test        Run the tests, with every notebook at a small size
 make lab         Open the notebooks in JupyterLab
+make course      Write the student and instructor editions to course/
+make bench       Time the package beside the tools it replaces (ROWS="..." for only those)
 make data        Download MNIST, CIFAR-10, SVHN and the FDG template (SETS=fdg_template for one)
 make record      Copy a finished PROFILE=paper run's results to reports/recorded
 make lint        Run ruff and mypy
@@ -18,12 +20,13 @@ IN_MNI, ATLAS, MCI_UNLABELLED, POOL_FREESURFER   See docs/your-data.md
 RUN              Name of the output folder
 NOTEBOOKS        Only these, as in NOTEBOOKS="03 05"
 SEED, JOBS       Random seed (default 0); workers (default: the cores, at most 8)
+SCHEDULER        A Dask cluster to send the work to, as in SCHEDULER=tcp://127.0.0.1:8786
 PYTHON           The Python, 3.11 or later, that builds .venv (default python3)
 endef
 export HELP
 
 SETTINGS := PROFILE DATA ADNI SCANS LABELS FEATURES ATLAS IN_MNI MCI_UNLABELLED POOL_FREESURFER \
-            RUN NOTEBOOKS SETS SEED JOBS
+            RUN NOTEBOOKS SETS ROWS SEED JOBS SCHEDULER
 PYTHON ?= python3
 
 typed := $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))),$(name)))
@@ -45,14 +48,17 @@ RUN_PYTHON := "$$CONDA_PREFIX/bin/python"
 env:
 deep:
 	@$(RUN_PYTHON) -c "import torch" 2>/dev/null || $(RUN_PYTHON) -m pip install -r requirements-deep.lock
+peers:
+	$(RUN_PYTHON) -m pip install --quiet -r requirements-bench.lock
 else
 RUN_PYTHON := .venv/bin/python
 env: .venv/installed
 deep: .venv/installed-deep
+peers: .venv/installed-bench
 endif
 
 .DEFAULT_GOAL := help
-.PHONY: help env deep reproduce record clean data test lint lab
+.PHONY: help env deep peers reproduce record clean data course bench test lint lab
 
 help:
 	@echo "$$HELP"
@@ -63,8 +69,8 @@ help:
 	.venv/bin/python -m pip install --quiet --no-deps -r requirements.lock -e .
 	@touch $@
 
-.venv/installed-deep: requirements-deep.lock .venv/installed
-	.venv/bin/python -m pip install --quiet -r requirements-deep.lock
+.venv/installed-%: requirements-%.lock .venv/installed
+	.venv/bin/python -m pip install --quiet -r $<
 	@touch $@
 
 reproduce: env $(if $(filter paper,$(PROFILE)),deep)
@@ -72,6 +78,12 @@ reproduce: env $(if $(filter paper,$(PROFILE)),deep)
 
 record clean data: env
 	@$(RUN_PYTHON) -m alzlearn $@ $(OPTIONS)
+
+course: env
+	@$(RUN_PYTHON) -m alzlearn $@
+
+bench: env peers
+	@$(RUN_PYTHON) -m benchmarks --data="$$DATA" --rows="$$ROWS"
 
 # One worker starts on the slow notebooks while the other takes the rest.
 test: env
