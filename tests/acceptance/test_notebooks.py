@@ -2,13 +2,13 @@
 
 import json
 from html.parser import HTMLParser
-from urllib.parse import unquote
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from builders.adni import mni_scan, write_download
+from builders.browser import page_faults
 from builders.project import copy_project, make
 
 from alzlearn.datasets.feature_table import read_feature_table
@@ -72,16 +72,10 @@ def test_the_kept_predictions_give_the_reported_accuracy(reports):
     )
 
 
-def test_pages_stand_alone_with_working_links_and_described_figures(reports):
-    paths = sorted(reports.glob("*.html"))
-    assert len(paths) == 1 + len(list(reports.parents[1].glob("notebooks/*.ipynb")))
-    for page in map(Page, paths):
-        for tag, attributes in page.tags:
-            assert tag != "script" and attributes.get("src", "data:").startswith("data:")
-            assert tag != "img" or attributes["alt"]
-            assert tag != "a" or (reports / unquote(attributes["href"])).is_file()
-        for unwanted in ("$", "\\frac", "Warning", "it/s", str(reports.parents[2])):
-            assert unwanted not in page.text.replace('"^mean_"', "")
+def test_every_notebook_has_a_page_in_which_a_browser_finds_no_fault(reports):
+    notebooks = sorted(path.stem for path in reports.parents[1].glob("notebooks/*.ipynb"))
+    assert sorted(path.stem for path in reports.glob("*.html")) == [*notebooks, "index"]
+    assert page_faults(reports) == []
 
 
 def test_a_simulated_run_leaves_every_adni_claim_open(reports):

@@ -23,7 +23,11 @@ def show(figure: Figure, caption: str) -> None:
 
 def say(sentence: str) -> None:
     """Show a sentence that was computed from this run."""
-    display(HTML(f'<p class="finding">{_inline(sentence)}</p>'))
+    display(HTML(finding_html(sentence)))
+
+
+def finding_html(sentence: str) -> str:
+    return f'<p class="finding">{_inline(sentence)}</p>'
 
 
 def not_run(reason: str) -> None:
@@ -31,13 +35,16 @@ def not_run(reason: str) -> None:
 
 
 def show_table(table: pd.DataFrame, caption: str, *, index: bool = True) -> None:
-    if table.empty:
-        return
+    if not table.empty:
+        display(HTML(table_html(table, caption, index=index)))
+
+
+def table_html(table: pd.DataFrame, caption: str, *, index: bool = True) -> str:
     with pd.option_context("display.max_colwidth", None):
         html = table.to_html(
             index=index, index_names=False, na_rep="", border=0, float_format="{:.4g}".format
         )
-    display(HTML(html.replace("<thead>", f"<caption>{escape(caption)}</caption><thead>", 1)))
+    return html.replace("<thead>", f"<caption>{escape(caption)}</caption><thead>", 1)
 
 
 def estimate_text(value: float, low: float, high: float, *, signed: bool = False) -> str:

@@ -1,73 +1,127 @@
-"""Executed notebooks as HTML pages that need no network and no script."""
+"""A run as a small site that needs no network and no script."""
 
+import os
+import re
+import shutil
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
-import mistune
 import nbformat
 from jinja2 import Environment, FileSystemLoader
-from latex2mathml.converter import convert
 from markupsafe import Markup
-from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 
 from alzlearn.files import write_text
-from alzlearn.report.parameters import PATHS
+from alzlearn.report.executed import tagged, tidy
+from alzlearn.report.markup import TEMPLATES, Body, slug
 from alzlearn.report.plan import Step
 
-TEMPLATES = Path(__file__).parent / "templates"
+MANUAL = "manual"
+QUESTION = re.compile(r"^\*\*(.+\?)\*\*$", re.MULTILINE)
+_ENVIRONMENT = Environment(
+    loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
 
 
 def write_page(folder: Path, notebook: NotebookNode, step: Step, steps: list[Step]) -> None:
     """Write an executed notebook and its page, without progress bars or this machine's paths."""
-    shown = {name: value for name, value in step.overrides.items() if name not in (*PATHS, "jobs")}
-    notebook.metadata.pop("papermill", None)
-    for cell in notebook.cells:
-        if "outputs" in cell:
-            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    site = Site(folder, {each.name: each.title for each in steps}, [each.name for each in steps])
+    tidy(notebook, step.overrides, site.root)
     write_text(folder / f"{step.name}.ipynb", nbformat.writes(notebook))
-
-    for cell in _tagged(notebook, "injected-parameters"):
-        lines = (f"{name} = {value!r}" for name, value in shown.items())
-        cell.source = "\n".join(["# The values of this run", *lines])
-    body = _render_cells(notebook.cells, show_code=True)
-    files = [f"{step.name}.ipynb"]
-    files += [f"{step.name}/{path.name}" for path in sorted((folder / step.name).glob("*.*"))]
-    _write(folder / f"{step.name}.html", title=step.title, body=body, steps=steps, files=files)
+    site.write_notebook(step.name, notebook)
 
 
 def write_index(folder: Path, steps: list[Step], done: list[str]) -> None:
-    """Write the front page: the cells that are tagged "front-page", then the notebooks."""
-    notebooks = (nbformat.read(folder / f"{name}.ipynb", as_version=4) for name in done)
-    cells = [cell for notebook in notebooks for cell in _tagged(notebook, "front-page")]
-    body = _render_cells(cells, show_code=False)
-    _write(
-        folder / "index.html", title="Do the two papers hold up?", body=body, steps=steps, done=done
-    )
+    """Write the front page, and renew the others so that they link only to what is `done`."""
+    site = Site(folder, {step.name: step.title for step in steps}, done)
+    notebooks = {name: read_notebook(folder / f"{name}.ipynb") for name in done}
+    for name, notebook in notebooks.items():
+        site.write_notebook(name, notebook)
+    verdict_first = sorted(notebooks.values(), key=reads_record, reverse=True)
+    site.finish([cell for each in verdict_first for cell in tagged(each, "front-page")], notebooks)
 
 
-def _tagged(notebook: NotebookNode, tag: str) -> list[NotebookNode]:
-    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
+def read_notebook(path: Path) -> NotebookNode:
+    return nbformat.read(path, as_version=4)
 
 
-def _render_cells(cells: list[NotebookNode], *, show_code: bool) -> Markup:
-    markdown = mistune.create_markdown(escape=True, plugins=["math", "table"])
-    assert markdown.renderer is not None
-    markdown.renderer.register("inline_math", lambda _, tex: convert(tex))
-    block = partial(convert, display="block")
-    markdown.renderer.register("block_math", lambda _, tex: f'<div class="wide">{block(tex)}</div>')
-    exporter = HTMLExporter(
-        template_file="cells.html.j2",
-        extra_template_paths=[str(TEMPLATES)],
-        filters={"prose": markdown},
-        exclude_input=not show_code,
-    )
-    return Markup(exporter.from_notebook_node(nbformat.v4.new_notebook(cells=cells))[0])
+def reads_record(notebook: NotebookNode) -> bool:
+    return bool(notebook.metadata.get("alzlearn", {}).get("reads_record"))
 
 
-def _write(path: Path, **content: object) -> None:
-    environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True)
-    highlighting = Markup(HtmlFormatter(style="default").get_style_defs(".highlight"))
-    page = environment.get_template("page.html.j2")
-    write_text(path, page.render(here=path.stem, highlighting=highlighting, **content))
+class Site:
+    """The pages in a folder of reports/: of the notebooks in `titles`, those that are `done`."""
+
+    def __init__(
+        self, folder: Path, titles: dict[str, str], done: Sequence[str], label: str = ""
+    ) -> None:
+        self.folder, self.titles, self.done = folder, titles, list(done)
+        self.label = label or f"Run “{folder.name}”"
+        self.root = folder.absolute().parents[1]
+        self._linked: list[Path] = []
+
+    def write_notebook(self, name: str, notebook: NotebookNode, notice: str = "") -> None:
+        body = self._body("notebooks")
+        html = body.cells(notebook.cells, show_code=True)
+        before, _, after = [None, *self.done, None][self.done.index(name) :][:3]
+        exports = sorted(path.name for path in (self.folder / name).glob("*.*"))
+        content = {"before": before, "after": after, "exports": exports, "notice": notice}
+        self._write(name, "notebook", body, html, title=self.titles[name], **content)
+
+    def finish(self, front: list[NotebookNode], notebooks: dict[str, NotebookNode]) -> None:
+        """Write the front page from these cells, and each page of the manual that is linked to."""
+        body = self._body("notebooks")
+        html = body.cells(front, show_code=False) + body.prose("## The notebooks")
+        questions = {
+            name: body.prose(found[1])
+            for name, notebook in notebooks.items()
+            if (found := QUESTION.search(notebook.cells[0].source))
+        }
+        data_credits = body.locate("../data/README.md")
+
+        shutil.rmtree(self.folder / MANUAL, ignore_errors=True)
+        for path in self._linked:  # grows as these pages link to further ones
+            text = self._body(str(path.parent), up="../")
+            page = text.prose((self.root / path).read_text(encoding="utf-8"))
+            title = text.headings[0].html.striptags() if text.headings else path.stem
+            self._write(_manual_page(path), "page", text, page, title=title, up="../")
+        self._write("index", "index", body, html, questions=questions, data_credits=data_credits)
+
+    def _body(self, origin: str, up: str = "") -> Body:
+        return Body(partial(self._locate, origin=origin, up=up))
+
+    def _locate(self, url: str, origin: str, up: str) -> str | None:
+        """Where a link leads on the site, if it was written in the project's folder `origin`."""
+        parts = urlsplit(url)
+        anchor = f"#{slug(parts.fragment)}" if parts.fragment else ""
+        if parts.scheme:
+            return url
+        if not parts.path:
+            return anchor
+        path = Path(os.path.normpath(Path(origin, unquote(parts.path))))
+        if path.suffix == ".ipynb" and path.stem in self.done:
+            return f"{up}{path.stem}.html{anchor}"
+        in_manual = path.parent == Path("docs") or path == Path("data/README.md")
+        if in_manual and path.suffix == ".md" and (self.root / path).is_file():
+            if path not in self._linked:
+                self._linked.append(path)
+            return f"{up}{_manual_page(path)}.html{anchor}"
+        return None
+
+    def _write(self, name: str, kind: str, body: Body, html: Markup, **content: object) -> None:
+        page = _ENVIRONMENT.get_template(f"{kind}.html.j2").render(
+            site=self,
+            here=name,
+            body=html,
+            contents=[heading for heading in body.headings if heading.level in (2, 3)],
+            highlighting=Markup(HtmlFormatter(style="xcode").get_style_defs(".highlight")),
+            **content,
+        )
+        write_text(self.folder / f"{name}.html", page)
+
+
+def _manual_page(path: Path) -> str:
+    return f"{MANUAL}/{path.parent.name if path.stem == 'README' else path.stem}"

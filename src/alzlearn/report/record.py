@@ -1,16 +1,23 @@
 """Publishing a full-size run: reports/recorded/, and the README's headline made from it."""
 
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
+import nbformat
 import pandas as pd
 
 from alzlearn.evaluation.results import NAMES, select
 from alzlearn.evaluation.verdicts import verdicts
-from alzlearn.files import atomic_path, write_text
-from alzlearn.report.folders import RECORDED, RunFolders
-from alzlearn.report.plan import Step
-from alzlearn.report.provenance import current_commit, read_provenance
+from alzlearn.files import write_text
+from alzlearn.report.folders import RECORDED, TABLES, RunFolders
+from alzlearn.report.pages import read_notebook, reads_record
+from alzlearn.report.plan import Step, notebook_names
+from alzlearn.report.provenance import current_commit, read_provenance, write_provenance
+from alzlearn.report.recorded_site import tables_digest, write_recorded_site
 from alzlearn.report.reproduce import is_current
 from alzlearn.report.store import Stored, read_stored
 from alzlearn.report.style import as_png, use_style
@@ -20,10 +27,12 @@ HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*?(?=<!-- end of headline -->)"
 # How far a rerun may lie from the record. Another processor rounds differently, which can send
 # a network's training, a near-tie in tuning or an indefinite kernel's solution another way.
 IMAGE_TOLERANCE, COHORT_TOLERANCE = 0.01, 0.03
+# Git keeps every record for ever.
+MOST_BYTES = 15_000_000
 
 
 def record(folders: RunFolders, profile: str, chosen: list[Step]) -> None:
-    """Put the chosen notebooks' results into the record, in place of their earlier ones."""
+    """Put the chosen notebooks' results and pages into the record, in place of earlier ones."""
     if profile != "paper":
         raise ValueError("Only a full-size run is recorded: add PROFILE=paper.")
     for step in chosen:
@@ -38,14 +47,25 @@ def record(folders: RunFolders, profile: str, chosen: list[Step]) -> None:
     commit = current_commit(folders.root)
     if commit is None or commit.endswith("-dirty"):
         raise ValueError("A record names its code's commit. Commit src/ and notebooks/ first.")
+    readme = (folders.root / "README.md").read_text(encoding="utf-8")
+
     recorded = folders.root / "reports" / RECORDED
-    merged = read_stored([recorded, *(folders.derived / step.name for step in chosen)])
-    for step in chosen:
-        # Being up to date, it is this commit's result, whatever was committed when it ran.
-        merged.provenance[step.name]["commit"] = commit
-    merged.write(recorded)
-    write_headline(folders.root)
+    with _draft_of(recorded) as draft:
+        merged = _merge(recorded, draft, folders, chosen, commit)
+        found = verdicts(merged.results, merged.differences)
+        _write_figure(draft, found)
+        sources = [folders.root / "notebooks" / f"{n}.ipynb" for n in notebook_names(folders.root)]
+        outdated = write_recorded_site(draft, sources, found)
+        size = sum(path.stat().st_size for path in draft.rglob("*") if path.is_file())
+        if size >= MOST_BYTES:
+            raise ValueError(
+                f"reports/{RECORDED} would take {size / 1e6:.1f} MB, and must stay under "
+                f"{MOST_BYTES / 1e6:g} MB. It is unchanged. Show fewer or smaller figures."
+            )
+    write_text(folders.root / "README.md", HEADLINE.sub(lambda _: headline(found), readme))
     print(f"Recorded {len(chosen)} notebooks in reports/{RECORDED}, and rewrote the headline.")
+    for name in outdated:
+        print(f"{name} shows the earlier record. Reproduce and record it again to renew its page.")
 
 
 def read_record(root: Path) -> Stored | None:
@@ -53,16 +73,65 @@ def read_record(root: Path) -> Stored | None:
     return read_stored([folder]) if read_provenance(folder) else None
 
 
-def write_headline(root: Path) -> None:
-    stored = read_stored([root / "reports" / RECORDED])
-    found = verdicts(stored.results, stored.differences)
+def _merge(
+    recorded: Path, draft: Path, folders: RunFolders, chosen: list[Step], commit: str
+) -> Stored:
+    """Put the chosen notebooks and their results into the draft."""
+    earlier = read_provenance(recorded)
+    merged = read_stored([recorded, *(folders.derived / step.name for step in chosen)])
+    for step in chosen:
+        notebook = read_notebook(folders.reports / f"{step.name}.ipynb")
+        if reads_record(notebook):
+            # It is up to date, so it read the record that is about to be replaced.
+            notebook.metadata.alzlearn.record_read = tables_digest(recorded)
+        write_text(draft / f"{step.name}.ipynb", nbformat.writes(notebook))
+        # Being up to date, it is this commit's result, whatever was committed when it ran.
+        merged.provenance[step.name]["commit"] = commit
+    merged.write(draft)
+
+    # Committing a record makes a new commit, which alone is no reason to change the record.
+    for step in chosen:
+        entry, files = earlier.get(step.name, {}), (f"{step.name}.ipynb", *TABLES)
+        same = all(_same(recorded / name, draft / name) for name in files)
+        if same and entry | {"commit": commit} == merged.provenance[step.name]:
+            merged.provenance[step.name] = entry
+    write_provenance(draft, merged.provenance)
+    return merged
+
+
+@contextmanager
+def _draft_of(folder: Path) -> Iterator[Path]:
+    """Yield a copy of the folder, which takes its place if the block ends well."""
+    draft, retired = (folder.with_name(f".{word}-{uuid4().hex[:8]}") for word in ("partial", "old"))
+    try:
+        if folder.exists():
+            shutil.copytree(folder, draft)
+        yield draft
+        for path in draft.iterdir():
+            # An unchanged table keeps its time, by which notebooks that read it stay up to date.
+            if _same(folder / path.name, path):
+                shutil.copystat(folder / path.name, path)
+        if folder.exists():
+            folder.rename(retired)
+        draft.rename(folder)
+    finally:
+        if retired.exists() and not folder.exists():
+            retired.rename(folder)
+        for scratch in (draft, retired):
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _same(old: Path, new: Path) -> bool:
+    return old.is_file() and old.read_bytes() == new.read_bytes()
+
+
+def _write_figure(folder: Path, found: pd.DataFrame) -> None:
     use_style()
     figure = plot_verdicts(found, "Every claim of both papers, against the recorded full-size run")
-    with atomic_path(root / "reports" / RECORDED / "verdicts.png") as scratch:
-        # The picture carries its numbers, so that a test can see it drift from the record.
-        scratch.write_bytes(as_png(figure, Description=verdict_table(found).to_json()))
-    readme = (root / "README.md").read_text(encoding="utf-8")
-    write_text(root / "README.md", HEADLINE.sub(lambda _: headline(found), readme))
+    # The picture carries its numbers, so that a test can see it drift from the record.
+    (folder / "verdicts.png").write_bytes(
+        as_png(figure, Description=verdict_table(found).to_json())
+    )
 
 
 def headline(found: pd.DataFrame) -> str:

@@ -1,0 +1,69 @@
+"""An executed notebook made fit to publish: no noise, no clock and no path of this machine."""
+
+import re
+from collections.abc import Mapping
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor
+from nbformat import NotebookNode
+
+from alzlearn.report.parameters import PATHS
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def tagged(notebook: NotebookNode, tag: str) -> list[NotebookNode]:
+    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
+
+
+def tidy(notebook: NotebookNode, overrides: Mapping[str, Any], root: Path) -> None:
+    """Leave, in place, only what another run with the same results would also write."""
+    for key in ("papermill", "widgets"):
+        notebook.metadata.pop(key, None)
+    shown = [
+        f"{key} = {value!r}" for key, value in overrides.items() if key not in (*PATHS, "jobs")
+    ]
+    for cell in tagged(notebook, "injected-parameters"):
+        cell.update(id="injected", source="\n".join(["# The values of this run", *shown]))
+    for cell in notebook.cells:
+        for key in ("papermill", "execution"):
+            cell.metadata.pop(key, None)
+        if cell.cell_type == "code":
+            cell.outputs = list(filter(_is_content, cell.outputs))
+    CoalesceStreamsPreprocessor().preprocess(notebook, {})
+
+    aliases = _aliases(overrides, root)
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
+        # A stream has its text at the top; other outputs have one entry a media type.
+        entries = output.get("data", output)
+        entries.pop(WIDGET, None)
+        for kind in [kind for kind in entries if kind.startswith("text")]:
+            for path, alias in aliases:
+                entries[kind] = path.sub(alias, entries[kind])
+
+
+def _is_content(output: NotebookNode) -> bool:
+    """Warnings and progress bars go to stderr, and a widget is dead without its kernel."""
+    kinds = output.get("data", {})
+    return output.get("name") != "stderr" and (WIDGET not in kinds or "image/png" in kinds)
+
+
+def _aliases(overrides: Mapping[str, Any], root: Path) -> list[tuple[re.Pattern[str], str]]:
+    """What to write for each local path: its setting's name, or "." or "~". Longest first."""
+    names = {Path.home(): "~", root: "."}
+    names |= {
+        root / Path(overrides[key]).expanduser(): key.upper() for key in PATHS if overrides.get(key)
+    }
+    spellings = {
+        text: name
+        for path, name in names.items()
+        for form in map(str, (path.absolute(), path.resolve()))
+        for text in (form, escape(form))
+        if path.name
+    }
+    return [
+        (re.compile(rf"(?<![\w./]){re.escape(text)}(?![\w-])"), spellings[text])
+        for text in sorted(spellings, key=len, reverse=True)
+    ]

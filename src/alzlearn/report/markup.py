@@ -1,0 +1,96 @@
+"""Markdown and notebook cells as HTML. Formulas become MathML, which needs no script."""
+
+import re
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import mistune
+from latex2mathml.converter import convert
+from markupsafe import Markup
+from mistune.plugins.math import math_in_list, math_in_quote
+from nbconvert import HTMLExporter
+from nbformat import NotebookNode
+from nbformat.v4 import new_notebook
+
+TEMPLATES = Path(__file__).parent / "templates"
+SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION *\n(.*?)^ *### END SOLUTION *(\n|\Z)", re.M | re.S)
+CAPTION = re.compile("<caption>(.*?)</caption>", re.DOTALL)
+
+
+class Heading(NamedTuple):
+    level: int
+    anchor: str
+    html: Markup
+
+
+def slug(heading: str) -> str:
+    """GitHub's anchor for a heading. Jupyter's anchor for it gives the same."""
+    return re.sub(r"[^\w-]", "", unquote(heading).lower().replace(" ", "-"))
+
+
+class Body(mistune.HTMLRenderer):
+    """Renders one page's content, and collects its `headings`.
+
+    `locate` gives a link's address on the site, or None if the site does not hold its target.
+    """
+
+    def __init__(self, locate: Callable[[str], str | None]) -> None:
+        super().__init__(escape=False)
+        self.locate = locate
+        self.headings: list[Heading] = []
+        self._numbers = {"Figure": count(1), "Table": count(1)}
+        plugins: list[Any] = ["math", math_in_list, math_in_quote, "table"]
+        self._markdown = mistune.create_markdown(renderer=self, plugins=plugins)
+
+    def prose(self, markdown: str) -> Markup:
+        return Markup(self._markdown(markdown))
+
+    def cells(self, cells: list[NotebookNode], *, show_code: bool) -> Markup:
+        exporter = HTMLExporter(
+            template_file="cells.html.j2",
+            extra_template_paths=[str(TEMPLATES)],
+            filters={
+                "prose": self.prose,
+                "numbered": self._numbered,
+                "boxed": self._boxed,
+                "unsolved": lambda source: SOLUTION.sub(r"\1...  # your code\3", source),
+                "solved": lambda source: SOLUTION.sub(r"\2", source),
+            },
+            exclude_input=not show_code,
+        )
+        return Markup(exporter.from_notebook_node(new_notebook(cells=cells))[0])
+
+    def _numbered(self, caption: str, kind: str) -> str:
+        label = f"<strong>{kind} {next(self._numbers[kind])}.</strong>"
+        return f"<figcaption>{label} {caption}</figcaption>"
+
+    def _boxed(self, html: str) -> str:
+        """An output in a box that scrolls, while a table's caption stays put above it."""
+        box = f'<div class="wide">{CAPTION.sub("", html, count=1)}</div>'
+        caption = CAPTION.search(html)
+        return f"<figure>{self._numbered(caption[1], 'Table')}{box}</figure>" if caption else box
+
+    # Mistune calls the methods below, each for the kind of Markdown that it is named after.
+
+    def heading(self, text: str, level: int, **attrs: Any) -> str:
+        first = slug(Markup(text).striptags())
+        taken, spares = {each.anchor for each in self.headings}, (f"{first}-{n}" for n in count(1))
+        anchor = next(spare for spare in spares if spare not in taken) if first in taken else first
+        self.headings.append(Heading(level, anchor, Markup(re.sub(r"</?a\b.*?>", "", text))))
+        return super().heading(text, level, id=anchor)
+
+    def link(self, text: str, url: str, title: str | None = None) -> str:
+        address = self.locate(url)
+        return text if address is None else super().link(text, address, title)
+
+    def table(self, text: str) -> str:
+        return f'<div class="wide"><table>{text}</table></div>'
+
+    def inline_math(self, tex: str) -> str:
+        return convert(tex)
+
+    def block_math(self, tex: str) -> str:
+        return f'<span class="wide">{convert(tex, display="block")}</span>'

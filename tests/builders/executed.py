@@ -1,0 +1,33 @@
+"""Executed notebooks, written by hand so that no kernel need start."""
+
+from base64 import b64encode
+from io import BytesIO
+
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+from PIL import Image
+
+
+def executed(title, *cells, **settings):
+    """A notebook with a title and a question. A cell given as text is Markdown."""
+    cells = [f"# {title}\n\n**What is in {title}?**", *cells]
+    cells = [new_markdown_cell(cell) if isinstance(cell, str) else cell for cell in cells]
+    return new_notebook(cells=cells, metadata={"alzlearn": settings})
+
+
+def code(source, *outputs, tags=()):
+    return new_code_cell(source, outputs=list(outputs), metadata={"tags": list(tags)})
+
+
+def printed(text, stream="stdout"):
+    return new_output("stream", name=stream, text=text)
+
+
+def shown(html):
+    return new_output("display_data", {"text/html": html})
+
+
+def picture(caption, width=900):
+    png = BytesIO()
+    Image.new("RGB", (width, 20)).save(png, "png")
+    data = {"image/png": b64encode(png.getvalue()).decode()}
+    return new_output("display_data", data, metadata={"image/png": {"alt": caption}})
