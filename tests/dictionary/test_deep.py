@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -37,7 +39,9 @@ def test_the_papers_alternation_reaches_the_same_loss():
 
 
 @pytest.mark.parametrize("activation", ["identity", "tanh"])
-def test_each_dense_layer_is_the_svd_of_its_input_with_every_copy(activation, monkeypatch):
+@pytest.mark.parametrize("kept", [0, 10**6])
+def test_each_dense_layer_is_the_svd_of_its_input_with_every_copy(activation, kept, monkeypatch):
+    monkeypatch.setattr(deep, "MAX_KEPT_VALUES", kept)
     monkeypatch.setattr(deep, "CHUNK_ROWS", 150)
     model = NDDL((20, 10, 5), activation=activation, n_copies=2, random_state=0).fit(DIGITS)
     values = np.vstack([chunk for _, chunk in model.training_chunks(DIGITS)])
@@ -74,6 +78,52 @@ def test_more_steps_lower_the_sparse_objective_on_held_out_rows():
         return np.sum(error**2) + 0.2 * np.abs(codes).sum()
 
     assert objective(0) > objective(10) > objective(200)
+
+
+def test_starting_from_rows_reaches_a_lower_objective_on_held_out_rows():
+    def objective(start):
+        model = DDL((30,), n_steps=50, start=start, random_state=0).fit(DIGITS[:300])
+        codes = model.transform(DIGITS[300:])
+        error = DIGITS[300:] - model.inverse_transform(codes)
+        return np.sum(error**2) + 0.2 * np.abs(codes).sum()
+
+    assert objective("rows") < objective("principal")
+
+
+def test_too_few_rows_and_blank_ones_still_give_unit_atoms():
+    X = np.vstack([np.zeros((3, 64)), DIGITS[:2]])
+    atoms = DDL((8,), start="rows", random_state=0).fit(X).dictionaries_[0]
+    np.testing.assert_allclose(np.linalg.norm(atoms, axis=1), np.ones(8))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32])
+def test_a_memory_mapped_input_stays_on_disk(dtype, tmp_path, monkeypatch):
+    monkeypatch.setattr(deep, "CHUNK_ROWS", 256)
+    pixels = np.random.default_rng(0).integers(16, size=(60_000, 128))
+    np.save(tmp_path / "pixels.npy", pixels.astype(dtype))
+    X = np.load(tmp_path / "pixels.npy", mmap_mode="r")
+    model = NDDL((8, 2), n_copies=1, random_state=0)
+    model.fit_transform(X[:300])  # compiles
+    tracemalloc.start()
+    model.fit_transform(X)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < X.size / 2  # not even one byte a value
+
+
+def test_whole_numbers_give_the_codes_of_the_same_floats():
+    pixels = (16 * DIGITS).astype(np.uint8)
+    model = NDDL((20, 8), random_state=0)
+    np.testing.assert_array_equal(model.fit_transform(pixels), model.fit_transform(16 * DIGITS))
+
+
+@pytest.mark.parametrize("missing", [np.nan, None])
+def test_a_missing_value_in_the_last_chunk_is_refused(missing, monkeypatch):
+    monkeypatch.setattr(deep, "CHUNK_ROWS", 150)
+    X = DIGITS.tolist()
+    X[-1][5] = missing
+    with pytest.raises(ValueError, match="X contains NaN"):
+        NDDL((5,)).fit(X)
 
 
 def test_a_layer_is_capped_at_the_rank_which_copies_raise():
@@ -121,6 +171,6 @@ def test_unit_norm_is_by_row_or_by_column(normalisation, axis):
 
 
 @pytest.mark.filterwarnings("ignore::alzlearn.dictionary.dense.NarrowLayerWarning")
-@parametrize_with_checks([DDL(), NDDL(), NDDL((4, 3), activation="tanh")])
+@parametrize_with_checks([DDL(), NDDL(), NDDL((4, 3), activation="tanh", start="rows")])
 def test_scikit_learn_accepts_the_dictionaries(estimator, check):
     check(estimator)

@@ -42,6 +42,27 @@ def test_codes_equal_scikit_learns_lasso():
     np.testing.assert_allclose(sparse_code(X, atoms, 0.7), lasso.coef_, atol=1e-3)
 
 
+def test_a_rows_code_does_not_depend_on_the_other_rows():
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(3000, 20)) * rng.lognormal(size=(3000, 1))
+    atoms = normalize(rng.normal(size=(25, 20)))
+    alone = [sparse_code([x], atoms, 0.5, tol=0.01)[0] for x in X[::100]]
+    np.testing.assert_allclose(sparse_code(X, atoms, 0.5, tol=0.01)[::100], alone, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e-6, 1, 255, 1e6])
+def test_single_precision_gives_the_same_codes_at_any_scale(scale):
+    rng = np.random.default_rng(5)
+    X = np.asfortranarray(scale * rng.normal(size=(50, 20)), dtype=np.float32)
+    atoms = normalize(rng.normal(size=(12, 20)))
+    atoms[3] *= 1e-25
+    alpha = 0.2 * min(scale, 1)
+    single, double = sparse_code(X, atoms, alpha), sparse_code(X.astype(float), atoms, alpha)
+    assert single.dtype == np.float32 and double.any()
+    np.testing.assert_allclose(single, double, atol=2e-4 * scale)
+
+
 def test_alpha_zero_is_least_squares_and_an_empty_atom_is_unused():
     rng = np.random.default_rng(1)
     X, atoms = rng.normal(size=(4, 6)), rng.normal(size=(3, 6)) * [[1], [0], [1]]
@@ -75,3 +96,13 @@ def test_learning_recovers_planted_atoms():
     atoms = learn_dictionary(batches, normalize(rng.normal(size=(6, 20))), alpha=0.2, tol=1e-3)
     np.testing.assert_allclose(np.linalg.norm(atoms, axis=1), 1)
     assert np.abs(atoms @ planted.T).max(axis=0).min() > 0.99
+
+
+def test_a_learning_step_is_mairals_update_of_one_atom_after_another():
+    rng = np.random.default_rng(6)
+    X, start = rng.normal(size=(40, 9)), normalize(rng.normal(size=(5, 9)))
+    codes, atoms = sparse_code(X, start, 0.2, tol=1e-8), start.copy()
+    for k in range(5):
+        left_by_others = X - codes @ atoms + np.outer(codes[:, k], atoms[k])
+        atoms[k] = normalize([codes[:, k] @ left_by_others])[0]
+    np.testing.assert_allclose(learn_dictionary([X], start, 0.2, tol=1e-8), atoms, atol=1e-10)
