@@ -19,7 +19,7 @@ FEATURES         A ready table of features and labels
 IN_MNI, ATLAS, MCI_UNLABELLED, POOL_FREESURFER   See docs/your-data.md
 RUN              Name of the output folder
 NOTEBOOKS        Only these, as in NOTEBOOKS="03 05"
-SEED, JOBS       Random seed (default 0); workers (default: the cores, at most 8)
+SEED, JOBS       Random seed (default 0); cores to use (default: all, but at most 8)
 SCHEDULER        A Dask cluster to send the work to, as in SCHEDULER=tcp://127.0.0.1:8786
 PYTHON           The Python, 3.11 or later, that builds .venv (default python3)
 endef
@@ -40,7 +40,8 @@ $(foreach name,$(SETTINGS),$(eval override $(name) := $$(value $(name)))$(eval e
 OPTIONS := --profile="$$PROFILE" --data="$$DATA" --adni="$$ADNI" --scans="$$SCANS" \
            --labels="$$LABELS" --features="$$FEATURES" --atlas="$$ATLAS" --in-mni="$$IN_MNI" \
            --mci-unlabelled="$$MCI_UNLABELLED" --pool-freesurfer="$$POOL_FREESURFER" \
-           --run="$$RUN" --notebooks="$$NOTEBOOKS" --sets="$$SETS" --seed="$$SEED" --jobs="$$JOBS"
+           --run="$$RUN" --notebooks="$$NOTEBOOKS" --seed="$$SEED" --jobs="$$JOBS" \
+           --scheduler="$$SCHEDULER"
 
 # An active conda environment that has alzlearn installed takes the place of .venv.
 ifneq ($(shell ls -d "$$CONDA_PREFIX"/lib/python3*/site-packages/alzlearn-*.dist-info 2>/dev/null),)
@@ -76,8 +77,11 @@ help:
 reproduce: env $(if $(filter paper,$(PROFILE)),deep)
 	@$(RUN_PYTHON) -m alzlearn $@ $(OPTIONS)
 
-record clean data: env
+record clean: env
 	@$(RUN_PYTHON) -m alzlearn $@ $(OPTIONS)
+
+data: env
+	@$(RUN_PYTHON) -m alzlearn $@ --data="$$DATA" --sets="$$SETS"
 
 course: env
 	@$(RUN_PYTHON) -m alzlearn $@
@@ -95,4 +99,4 @@ lint: env
 	$(RUN_PYTHON) -m mypy
 
 lab: env
-	$(RUN_PYTHON) -m jupyterlab notebooks --FileContentsManager.pre_save_hook=alzlearn.report.lab.strip_outputs
+	@$(RUN_PYTHON) -m alzlearn $@ --scheduler="$$SCHEDULER"

@@ -1,20 +1,75 @@
 """Independent pieces of work, spread over workers, with a progress bar."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from threadpoolctl import threadpool_info, threadpool_limits
 from tqdm import tqdm
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# Like `map`, on some workers.
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+
+# What the libraries that are not loaded yet will read.
+_THREAD_SETTINGS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], description: str
 ) -> list[Result]:
-    """Apply `function` to each item, in order, on the workers of `joblib.parallel_config`."""
-    # A lone item stays in this process, where it has every core.
-    workers = Parallel(n_jobs=1 if len(items) == 1 else None, return_as="generator")
-    results = workers(delayed(function)(item) for item in items)
+    """Apply `function` to each item, in order.
+
+    The workers are those of `use_workers`, or before any call to it of `joblib.parallel_config`.
+    """
+    # A lone item stays in this process, where it has several threads.
+    results = map(function, items) if len(items) < 2 else _map(function, items)
     return list(tqdm(results, desc=description, total=len(items), delay=2, leave=False))
+
+
+def use_workers(jobs: int, cluster: Mapper | None = None) -> None:
+    """From now on keep `jobs` cores busy at most: with as many threads here, or as many workers.
+
+    joblib's own default is left alone, or scikit-learn would multiply workers by threads.
+    """
+    global _map
+    limit_threads(jobs)
+    _map = cluster or partial(_map_on_processes, jobs)
+
+
+def limit_threads(most: int) -> None:
+    """Cap this process's BLAS, OpenMP, numba and ITK threads. A lower cap of the user's stays."""
+    import numba
+
+    threads = min(most, _threads_at_start())
+    os.environ.update(dict.fromkeys(_THREAD_SETTINGS, str(threads)))
+    # Workers inherit this one, which joblib does not know of. Scans are spread one to a worker.
+    os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    threadpool_limits(threads)
+
+
+@cache
+def _threads_at_start() -> int:
+    return min([cpu_count(), *(pool["num_threads"] for pool in threadpool_info())])
+
+
+def _map_on_processes(jobs: int, function: Callable, items: Sequence) -> Iterable:
+    # One thread each whatever `jobs` is, for sums that are split among threads round differently.
+    with parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
+        return _map_as_configured(function, items)
+
+
+def _map_as_configured(function: Callable, items: Sequence) -> Iterable:
+    return Parallel(return_as="generator")(delayed(function)(item) for item in items)
+
+
+_map: Mapper = _map_as_configured

@@ -10,7 +10,10 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 ROOT = Path(__file__).parents[2]
-SETTINGS = "PROFILE DATA ADNI SCANS LABELS FEATURES ATLAS RUN NOTEBOOKS SEED JOBS MAKEFLAGS".split()  # noqa: SIM905
+SETTINGS = {
+    *("PROFILE", "DATA", "ADNI", "SCANS", "LABELS", "FEATURES", "ATLAS", "RUN", "NOTEBOOKS"),
+    *("SEED", "JOBS", "SCHEDULER", "MAKEFLAGS"),
+}
 
 
 def copy_project(folder, notebooks=True):

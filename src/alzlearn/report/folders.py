@@ -8,6 +8,7 @@ from pathlib import Path
 from alzlearn.files import write_text
 
 RECORDED = "recorded"
+MANUAL = "manual"
 TABLES = ("results.csv", "differences.csv")
 SUMMARY_FILES = ("index.html", *TABLES, "provenance.json")
 
@@ -17,7 +18,10 @@ def find_root() -> Path:
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / "notebooks" / "profiles").is_dir():
             return folder
-    raise FileNotFoundError("There is no notebooks/ folder here. Change to alzlearn's folder.")
+    raise FileNotFoundError(
+        "There is no notebooks/ folder here. Change to the folder that holds it, "
+        "or have one written: alzlearn reproduce --folder my-study"
+    )
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ class RunFolders:
         """Remove what the run wrote. Anything else in its reports folder stays."""
         for notebook in notebooks:
             self.remove_page(notebook)
-        shutil.rmtree(self.derived, ignore_errors=True)
+        for folder in (self.reports / MANUAL, self.derived):
+            shutil.rmtree(folder, ignore_errors=True)
         if [path.name for path in self.reports.glob("*")] == [".gitignore"]:
             shutil.rmtree(self.reports)

@@ -42,7 +42,7 @@ def plan(folders: RunFolders, profile: str, settings: Mapping[str, Any]) -> list
     """Each notebook with the profile's parameters, and those settings that it declares."""
     profile_path, sections = _read_profile(folders.root, profile)
     for setting in set(PATHS) & settings.keys():
-        path = _resolve(settings[setting])
+        path = _resolve(settings[setting], folders.root)
         folders.check_input(setting, path)
         if not path.exists():
             raise FileNotFoundError(f"{setting.upper()}={path} does not exist. Check the path.")
@@ -61,7 +61,7 @@ def plan(folders: RunFolders, profile: str, settings: Mapping[str, Any]) -> list
 
         needs = notebook.metadata.get("alzlearn", {}).get("needs", [])
         code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
-        inputs = [_resolve(str(values[key])) for key in PATHS if values.get(key)]
+        inputs = [_resolve(str(values[key]), folders.root) for key in PATHS if values.get(key)]
         if notebook.metadata.get("alzlearn", {}).get("reads_record"):
             inputs += sorted((folders.root / "reports" / RECORDED).glob("*.csv"))
         ingredients = (
@@ -105,12 +105,14 @@ def _read_profile(root: Path, profile: str) -> tuple[Path, dict[str, dict]]:
                 f"The names are {', '.join(names)}."
             )
         if misplaced := section.keys() & {*OWN_DATA, "run_name"}:
-            raise ValueError(f"{path}: give {min(misplaced)!r} as a setting of make, not here.")
+            raise ValueError(
+                f"{path}: give {min(misplaced)!r} as a setting of make or the command, not here."
+            )
     return path, sections
 
 
-def _resolve(path: str) -> Path:
-    return Path(path).expanduser().resolve()
+def _resolve(path: str, start: Path = Path()) -> Path:
+    return (start / Path(path).expanduser()).resolve()
 
 
 def _package_data() -> list[Path]:

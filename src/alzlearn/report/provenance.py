@@ -4,11 +4,12 @@ import json
 import platform
 import subprocess
 from collections.abc import Mapping
-from importlib.metadata import distributions
+from importlib.metadata import distribution, distributions
 from pathlib import Path
 
 from alzlearn.files import write_text
 from alzlearn.report.parameters import OWN_DATA, PATHS
+from alzlearn.report.study import INSTALLED, is_edited
 
 FORMAT_VERSION = 1
 PACKAGES = {
@@ -44,7 +45,12 @@ def read_provenance(folder: Path) -> dict[str, dict]:
 
 
 def current_commit(root: Path) -> str | None:
-    """The commit, with "-dirty" if the code differs from it; None outside a git checkout."""
+    """The commit, with "-dirty" if the code differs from it; None if git was not its source."""
+    if INSTALLED:
+        # Not git's answer: a user's folder may lie in a repository of their own.
+        origin = json.loads(distribution("alzlearn").read_text("direct_url.json") or "{}")
+        commit = origin.get("vcs_info", {}).get("commit_id")
+        return commit and commit + "-dirty" * is_edited(root)
 
     def git(*words: str) -> str:
         return subprocess.check_output(["git", *words], cwd=root, text=True, stderr=subprocess.PIPE)

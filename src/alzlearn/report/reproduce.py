@@ -6,10 +6,12 @@ import shutil
 import sys
 import time
 from contextlib import chdir
+from pathlib import Path
 from textwrap import indent
 
 import papermill
 
+from alzlearn.cluster import ADDRESS, check_cluster
 from alzlearn.files import write_text
 from alzlearn.report.folders import SUMMARY_FILES, RunFolders
 from alzlearn.report.pages import write_index, write_page
@@ -17,7 +19,7 @@ from alzlearn.report.plan import Step
 from alzlearn.report.store import read_stored
 
 
-class NotebookError(RuntimeError):
+class NotebookError(ValueError):
     """A cell of a notebook raised an exception."""
 
 
@@ -31,11 +33,13 @@ def reproduce(folders: RunFolders, steps: list[Step], chosen: list[Step]) -> Non
     """Bring the chosen notebooks up to date, with those that they read from."""
     wanted = {name for step in chosen for name in (step.name, *step.needs)}
     stale = [step for step in steps if step.name in wanted and not is_current(folders, step)]
-    index = (folders.reports / "index.html").relative_to(folders.root)
+    index = _as_typed(folders.reports / "index.html")
     if not stale and all((folders.reports / name).exists() for name in SUMMARY_FILES):
         print(f"{index} is up to date.")
         return
     folders.create()
+    if stale and os.environ.get(ADDRESS):
+        check_cluster(os.environ[ADDRESS], folders.derived)
     # First, so that a failure leaves no old page among the new ones.
     for step in stale:
         folders.remove_page(step.name)
@@ -49,6 +53,10 @@ def reproduce(folders: RunFolders, steps: list[Step], chosen: list[Step]) -> Non
     read_stored(folders.derived / step.name for step in done).write(folders.reports)
     write_index(folders.reports, steps, [step.name for step in done])
     print(f"Open {index}")
+
+
+def _as_typed(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _execute(folders: RunFolders, step: Step, steps: list[Step]) -> None:
@@ -75,7 +83,8 @@ def _execute(folders: RunFolders, step: Step, steps: list[Step]) -> None:
         cell = indent(error.source, "    ")
         raise NotebookError(
             f"{step.name} failed in cell In [{error.exec_count}]:\n{cell}\n"
-            f"{error.ename}: {error.evalue}\nThe traceback is in {unfinished}"
+            f"{error.ename}: {error.evalue}\n"
+            f"The traceback is in {_as_typed(folders.root / unfinished)}"
         ) from error
     exports = folders.derived / step.name / "exports"
     if exports.exists():

@@ -1,5 +1,6 @@
 """A notebook's link to its run: checked parameters, hand-over files and results."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,10 +13,12 @@ import joblib
 import pandas as pd
 
 from alzlearn.cache import file_digest
+from alzlearn.cluster import ADDRESS, cluster_map
 from alzlearn.evaluation.procedure import Methods, Outcome, evaluate
 from alzlearn.evaluation.protocols import Experiment
 from alzlearn.evaluation.results import NAMES, differences, names, scores
 from alzlearn.files import atomic_path
+from alzlearn.parallel import use_workers
 from alzlearn.report.folders import RunFolders, find_root
 from alzlearn.report.parameters import PATHS, check_parameters, declarations
 from alzlearn.report.provenance import describe_notebook
@@ -32,7 +35,8 @@ def start(notebook: str, namespace: Mapping[str, Any]) -> "Run":
     assigned = re.findall(r"^(\w+) = ", injected, re.MULTILINE)
     given = {name: namespace[name] for name in (*declarations(source), *assigned)}
     run = Run(notebook, check_parameters(source, given, notebook), find_root())
-    joblib.parallel_config(n_jobs=given["jobs"])
+    address = os.environ.get(ADDRESS)
+    use_workers(given["jobs"], cluster_map(address, run.folders.derived) if address else None)
     use_style()
     return run
 
