@@ -11,6 +11,9 @@ from alzlearn.report.course import instructor_edition, student_edition
 
 # For each exercise: some text of its solution, a slip in its place, and what the check must say.
 MISTAKES = {
+    "suvr": [("uptake[in_reference]", "uptake", "whole scan"), (" / ", " - ", "subtracting")],
+    "regional_means": [("range(1, ", "range(", "background"), (" + 1", "", "last region")],
+    "cohens_d": [("ddof=1", "", "ddof"), ("np.sqrt", "", "square root")],
     "gain": [
         ("len(part) / len(rows) * ", "", "weighted"),
         (", bias=True", "", "n − 1"),
@@ -21,6 +24,31 @@ MISTAKES = {
     "laplacian": [
         ("np.sqrt(", "(", "square root"),
         ("np.outer(root_degree, root_degree)", "root_degree / root_degree", "broadcast"),
+    ],
+    "kernel": [("[np.triu_indices(len(X), 1)]", "", "zeros"), ("(-squared", "(squared", "minus")],
+    "hinge_loss": [("[labels >= 0]", "", "no label"), ("1, -1)", "1, 0)", "Label 0")],
+    "modified_kernel": [("L @ K", "K @ L", "L comes before"), ("K @ np", "K * np", "entry by")],
+    "alternate": [("np.linalg.pinv(D)", "D.T", "orthonormal"), ("(Z) @ X", "(Z)", "shape")],
+    "descend": [("z - step", "z + step", "uphill"), ("-2 * ", "-", "half as long")],
+    "shrink": [("np.sign(z) * ", "", "lose their sign"), ("- amount", "- 0.8", "other amounts")],
+    "standardise": [
+        ("(test - mean) / sd", "(test - test.mean(0)) / test.std(0)", "their own"),
+        ("= train.mean(axis=0), train", "= (a := np.vstack([train, test])).mean(0), a", "leak"),
+    ],
+    "standard_error": [("n_test / n_train", "0", "independent"), ("ddof=1", "", "ddof")],
+    "leak_free_fold": [
+        ("~is_test", ":", "the leak"),
+        ("np.tile", "np.repeat", "order"),
+        (", X[is_test]", ", add_noise(X[is_test])", "no noise"),
+        ("[add_noise(train) for _ in range(5)]", "[add_noise(train)] * 5", "alike"),
+    ],
+    "wilson_interval": [(" / (1 + z**2 / n)", "", "denominator is missing")],
+    "paired_interval": [
+        ("delta.std(ddof=1)", "np.hypot(first.std(ddof=1), second.std(ddof=1))", "independent"),
+    ],
+    "gain_verdict": [
+        ("claimed / 2", "claimed", "half the claim"),
+        ("low > 0", "low >= 0", "touches"),
     ],
 }
 

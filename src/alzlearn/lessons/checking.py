@@ -59,6 +59,14 @@ def call(answer: Callable, *arguments: object) -> Any:
     return found
 
 
+def unpack(found: Any, *names: str) -> list[np.ndarray]:
+    """The arrays of a function that should return several."""
+    several = isinstance(found, tuple | list) and len(found) == len(names)
+    if not several or not all(isinstance(each, np.ndarray) for each in found):
+        raise wrong(f"Return {len(names)} NumPy arrays: {', '.join(names)}.")
+    return list(found)
+
+
 def expect(
     found: Any, right: ArrayLike, mistakes: Mapping[str, ArrayLike], what: str = "The result"
 ) -> None:
@@ -87,10 +95,8 @@ def expect(
     if factor > 0 and _same(found, factor * right):
         raise wrong(f"{what} is {factor:.4g} times what it should be on the check's example.")
     n_off = np.sum(~np.isclose(found, right, rtol=1e-5))
-    raise wrong(
-        f"{what} has the right shape, but {n_off} of its {right.size} values are off. "
-        "Try a case that is small enough to work by hand."
-    )
+    where = f" in {n_off} of its {right.size} values" if right.ndim else ""
+    raise wrong(f"{what} is off{where}. Try a case that is small enough to work by hand.")
 
 
 def _same(found: np.ndarray, right: np.ndarray) -> bool:

@@ -1,11 +1,13 @@
 """Tables and figures that describe cohorts, and say which of their tasks can run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
+from sklearn.decomposition import PCA
+from sklearn.metrics import pairwise_distances_argmin
 
 from alzlearn.datasets.cohort import GROUPS, Cohort
 from alzlearn.evaluation.tasks import Task
@@ -70,6 +72,26 @@ def plot_features(cohort: Cohort, columns: Sequence[str], unit: str) -> Figure:
         ax.tick_params(axis="x", labelrotation=45 if groups.nunique() > 3 else 0)
         ax.set_title(column, parse_math=False)
     figure.suptitle(cohort_label(cohort))
+    return figure
+
+
+def plot_copies(versions: Mapping[str, np.ndarray], noise: np.ndarray, task: Task) -> Figure:
+    """A task's subjects under each scaling, and a noisy copy of each, in their main two axes."""
+    figure, axes = panels(len(versions), (3.1, 3.1))
+    for ax, (name, rows) in zip(axes, versions.items(), strict=True):
+        copies = rows + noise
+        recognised = np.mean(pairwise_distances_argmin(copies, rows) == np.arange(len(rows)))
+        # A table of one feature has no second component, and is drawn on the diagonal.
+        plane = PCA(min(2, rows.shape[1]), random_state=0).fit(rows)
+        (x, y), (copy_x, copy_y) = (plane.transform(each).T[[0, -1]] for each in (rows, copies))
+        ax.scatter(copy_x, copy_y, s=8, color=GREY, alpha=0.5, label="noisy copies")
+        ax.scatter(x, y, s=8, color=BLUE, label="subjects")
+        ax.set_title(f"{name}\n{recognised:.0%} of copies are nearest their own subject")
+        ax.set(xlabel="principal component 1", ylabel="principal component 2")
+    figure.legend(
+        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
+    )
+    figure.suptitle(cohort_label(task))
     return figure
 
 

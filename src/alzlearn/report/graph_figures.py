@@ -30,7 +30,7 @@ def plot_toy_forest(X: np.ndarray, forest: ForestAffinity, row: int) -> Figure:
     axes[2].set(title="affinity to the starred row", xlabel="feature 1")
     axes[0].set_ylabel("feature 2")
     figure.colorbar(dots, label="share of trees")
-    figure.suptitle(TOY)
+    figure.suptitle(f"{TOY}, trees of depth {forest.max_depth}")
     return figure
 
 

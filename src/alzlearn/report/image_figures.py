@@ -24,6 +24,21 @@ def plot_image_rows(rows: Mapping[str, np.ndarray], title: str, *, atoms: bool =
     return figure
 
 
+def plot_code(image: np.ndarray, code: np.ndarray, atoms: np.ndarray, title: str) -> Figure:
+    """A flat square image, its weight on each atom, and the image that those weights give."""
+    figure, (left, middle, right) = panels(3, (3.1, 2.6))
+    for ax, name, pixels in ((left, "the image", image), (right, "rebuilt", code @ atoms)):
+        ax.imshow(pixels.reshape(isqrt(len(image)), -1), cmap="gray_r", vmin=0, vmax=1)
+        ax.set_title(name)
+        ax.set_axis_off()
+    middle.bar(range(1, len(code) + 1), code, color=SKY)
+    middle.axhline(0, color="k", linewidth=0.5)
+    used = f"{np.count_nonzero(code)} of {len(code)} atoms used"
+    middle.set(title=used, xlabel="atom", ylabel="weight")
+    figure.suptitle(title)
+    return figure
+
+
 def plot_alternation(losses: Sequence[float], optimum: float, title: str) -> Figure:
     figure, (ax,) = panels(1, (5.0, 2.8))
     ax.plot(range(1, len(losses) + 1), losses, marker=".", color=SKY, label="alternation")

@@ -1,4 +1,4 @@
-"""Figures of scores: intervals, learning curves, ROC curves and the spread of reruns."""
+"""Scores on show: the papers' tables, intervals, learning curves, ROC curves and reruns."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,25 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
+from alzlearn.evaluation.claims import claimed_scores
 from alzlearn.evaluation.procedure import Outcome
 from alzlearn.evaluation.results import ESTIMATE, pick_metrics, scores, select
-from alzlearn.report.display import METRIC_NAMES
-from alzlearn.report.style import colour, panels, with_labels
+from alzlearn.report.display import METRIC_NAMES, show_table
+from alzlearn.report.style import DATA_NAMES, colour, panels, with_labels
 
 LINES = {"as_printed": ":", "corrected": "--", "tuned": "-"}
+
+
+def show_printed_table(paper: str, table: str) -> None:
+    """One of a paper's own tables of scores, with a row for each method."""
+    cells = select(claimed_scores(), paper=paper, table=table)
+    across = max(("metric", "dataset", "task"), key=lambda column: cells[column].nunique())
+    printed = 100 * cells.pivot_table("claimed", "method", across, sort=False)
+    if across == "metric":
+        printed.insert(0, "error", 100 - printed.pop("accuracy"))
+    printed = printed.rename(columns=DATA_NAMES).rename_axis(index=None, columns=None)
+    data = "ADNI" if set(cells["dataset"]) == {"adni"} else "the full data sets"
+    show_table(printed, f"The paper's Table {table}, on {data}, in percent.")
 
 
 def plot_scores(table: pd.DataFrame, metric: str = "accuracy") -> Figure:

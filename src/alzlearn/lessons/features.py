@@ -1,0 +1,75 @@
+"""Checks for notebook 1: relative uptake, regional means and effect size."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage, stats
+
+from alzlearn.lessons.checking import call, check, expect
+
+
+def _toy_scan() -> tuple[np.ndarray, np.ndarray]:
+    """A few voxels of uptake, and an atlas of background and four regions."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(5, size=(4, 5, 6))
+    return rng.uniform(50, 100, labels.shape) * (1 + labels), labels
+
+
+@check
+def check_suvr(suvr: Callable) -> str:
+    uptake, labels = _toy_scan()
+    inside = labels == 2
+    level = ndimage.mean(uptake, inside)
+    mistakes = {
+        "You divide by the whole scan's mean, which the disease lowers too.": uptake
+        / uptake.mean(),
+        "A dose multiplies the uptake, so subtracting cannot remove it.": uptake - level,
+        "You divide by the reference's sum, not its mean.": uptake / level / inside.sum(),
+        "Voxels outside the reference count as zeros in your mean. Leave them out.": (
+            uptake / (uptake * inside).mean()
+        ),
+        "Return the whole scan, not only the reference region.": uptake[inside] / level,
+    }
+    expect(call(suvr, uptake, inside), uptake / level, mistakes)
+    expect(call(suvr, 2 * uptake, inside), uptake / level, {}, "At twice the dose, the result")
+    return "Twice the dose gives the same SUVR."
+
+
+@check
+def check_regional_means(regional_means: Callable) -> str:
+    uptake, labels = _toy_scan()
+    means, sums = (measure(uptake, labels, range(5)) for measure in (ndimage.mean, ndimage.sum))
+    mistakes = {
+        "Label 0 is the background, not a region.": means,
+        "Your regions are off by one: they are numbered from 1.": means[:-1],
+        "The last region is missing. A `range` stops before its end.": means[1:-1],
+        "These are sums. A large region should not get a larger value.": sums[1:],
+        "Voxels outside a region count as zeros in your mean.": sums[1:] / labels.size,
+    }
+    expect(call(regional_means, uptake, labels), means[1:], mistakes)
+    return f"A toy scan of {labels.size} voxels has become {labels.max()} features."
+
+
+@check
+def check_cohens_d(cohens_d: Callable) -> str:
+    rng = np.random.default_rng(0)
+    patients, controls = rng.normal(1.0, 0.15, 12), rng.normal(1.2, 0.1, 20)
+    t = stats.ttest_ind(patients, controls).statistic
+    d, gap = t * np.sqrt(1 / 12 + 1 / 20), patients.mean() - controls.mean()
+    mistakes = {
+        "The sign is the wrong way round: lower in patients is negative.": -d,
+        "You divide by the variance. The square root is missing.": d**2 / gap,
+        "Your variances divide by n. Pass `ddof=1`.": (
+            gap / np.sqrt((11 * patients.var() + 19 * controls.var()) / 30)
+        ),
+        "The groups differ in size, so their variances need weights.": (
+            gap / np.sqrt((patients.var(ddof=1) + controls.var(ddof=1)) / 2)
+        ),
+        "The SD of everyone together includes the gap between the groups.": (
+            gap / np.append(patients, controls).std()
+        ),
+    }
+    expect(call(cohens_d, patients, controls), d, mistakes, "d")
+    return (
+        f"In a made-up region that loses {-gap / controls.mean():.0%} of its uptake, d is {d:.1f}."
+    )

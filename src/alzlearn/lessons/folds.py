@@ -1,0 +1,74 @@
+"""Checks for notebook 5: keeping test subjects out of training, and an honest standard error."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import stats
+from sklearn.preprocessing import StandardScaler
+
+from alzlearn.lessons.checking import call, check, expect, unpack, wrong
+
+
+@check
+def check_standardise(standardise: Callable) -> str:
+    rng = np.random.default_rng(0)
+    train, test = rng.normal(5, [1, 10, 100], (12, 3)), rng.normal(8, [1, 10, 100], (5, 3))
+    found = unpack(call(standardise, train, test), "the training rows", "the test rows")
+    fitted, on_all = StandardScaler().fit(train), StandardScaler().fit(np.vstack([train, test]))
+    mistakes = {
+        "The test rows are in your mean and SD. That is a leak.": on_all.transform(train),
+        "Each column needs its own mean and SD: pass `axis=0`.": stats.zscore(train, axis=None),
+        "Your SD divides by n − 1. Leave `ddof` at 0 here.": stats.zscore(train, ddof=1),
+    }
+    expect(found[0], fitted.transform(train), mistakes, "The first array")
+    mistakes = {
+        "The test rows use their own mean and SD, so each depends on the others.": (
+            stats.zscore(test)
+        ),
+        "The test rows are not scaled.": test,
+    }
+    expect(found[1], fitted.transform(test), mistakes, "The second array")
+    return "The test rows do not end at mean 0, and should not: new subjects would not either."
+
+
+@check
+def check_standard_error(standard_error: Callable) -> str:
+    scores = np.random.default_rng(0).normal(0.8, 0.1, 100)
+    naive = stats.sem(scores)
+    right = naive * np.sqrt(1 + 100 * 10 / 90)
+    mistakes = {
+        "This treats the folds as independent. The second term is missing.": naive,
+        "The ratio is upside down: test subjects over training subjects.": naive * np.sqrt(901),
+        "This is the variance. The square root is missing.": right**2,
+        "Your variance divides by J. Pass `ddof=1`.": right * np.sqrt(0.99),
+    }
+    expect(call(standard_error, scores, 90, 10), right, mistakes, "The standard error")
+    return f"For 10 repeats of 10 folds it is {right / naive:.1f} times the usual standard error."
+
+
+@check
+def check_leak_free_fold(leak_free_fold: Callable) -> str:
+    # Subject k's features equal k and the noise is below 1, so each row tells where it came from.
+    rng, subjects = np.random.default_rng(0), np.arange(10)
+    X, y = np.outer(subjects, [1.0, 1.0]), np.array([0, 1, 1, 0, 0, 1, 0, 1, 1, 0])
+    is_test = np.isin(subjects, [1, 4, 8])
+    found = call(leak_free_fold, X, y, is_test, lambda a: a + rng.uniform(0.1, 0.9, np.shape(a)))
+    rows, labels, test = unpack(found, "X_train", "y_train", "X_test")
+    if rows.shape[1:] != (2,) or labels.shape != (len(rows),):
+        raise wrong("X_train needs one row a subject or copy, and y_train one label for each.")
+    origin = rows[:, 0].astype(int)
+    if np.isin(origin, subjects[is_test]).any():
+        raise wrong(
+            "A test subject, or a copy of one, is among the training rows. That is the leak."
+        )
+    if not np.array_equal(test, X[is_test]):
+        raise wrong("X_test must be the test subjects as they are: no noise and no copies.")
+    if sorted(origin[rows[:, 0] == origin]) != list(subjects[~is_test]):
+        raise wrong("Each training subject must be there once without noise.")
+    if sorted(origin) != list(subjects[~is_test].repeat(6)):
+        raise wrong("Each training subject needs five noisy copies, each made from the clean row.")
+    if len(np.unique(rows, axis=0)) < len(rows):
+        raise wrong("Your copies are alike. Each needs its own call of `add_noise`.")
+    if not np.array_equal(labels, y[origin]):
+        raise wrong("The labels are not in the rows' order. `np.tile` and `np.repeat` differ.")
+    return f"7 training subjects give {len(rows)} rows, and none comes from the 3 test subjects."
