@@ -1,0 +1,207 @@
+"""One layer of a convolutional dictionary: whiten patches, match atoms, threshold, pool, compress.
+
+Maps are float32 arrays of (images, rows, columns, channels). A layer turns maps into smaller ones.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numba import njit
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.sparse import csr_array
+from sklearn.utils import gen_batches
+
+PATCHES_PER_ATOM = 40
+BLOCK = 400_000  # matches computed at a time, so that they are pooled while still in the cache
+BLUR = 0.55  # the SD of a pooling window, in steps between windows
+
+
+@dataclass(frozen=True)
+class Design:
+    """What is chosen for a layer before it sees any data.
+
+    Attributes
+    ----------
+    patch : a patch's height and width.
+    grid : the rows and columns of the pooled map.
+    n_directions : a patch keeps at most this many principal components.
+    floor : variances below this share of the mean variance are not amplified by whitening.
+    brightness : the weight of a patch's first component after whitening.
+    n_channels : the pooled codes keep at most this many principal components.
+    evening : those are divided by their variance to this power; 0.5 would whiten them.
+    """
+
+    n_atoms: int
+    patch: tuple[int, int]
+    grid: tuple[int, int]
+    n_directions: int
+    floor: float
+    brightness: float
+    n_channels: int
+    evening: float
+    threshold: float | None
+    whiten: bool = True
+    n_iterations: int = 5
+
+
+@dataclass(frozen=True)
+class PatchLayer:
+    """A learnt layer. With z = (patch − mean_patch)·whitener, an atom d gives two codes:
+
+    max(z·d − threshold·‖z‖, 0) and max(−z·d − threshold·‖z‖, 0).
+
+    They are averaged in Gaussian windows, and their roots are centred and multiplied by `mixer`.
+    With no threshold the layer is linear: its codes are z·d and −z·d, and no root is taken.
+    """
+
+    patch: tuple[int, int]
+    mean_patch: np.ndarray
+    whitener: np.ndarray
+    atoms: np.ndarray
+    threshold: float | None
+    row_windows: np.ndarray
+    column_windows: np.ndarray
+    mean_code: np.ndarray
+    mixer: np.ndarray
+
+    def encode(self, maps: np.ndarray) -> np.ndarray:
+        """The next layer's maps."""
+        codes = self.pooled_codes(maps)
+        codes -= self.mean_code
+        return (codes.reshape(-1, len(self.mixer)) @ self.mixer).reshape(*codes.shape[:3], -1)
+
+    def pooled_codes(self, maps: np.ndarray) -> np.ndarray:
+        """Maps with two channels for each atom: all the positive sides, then the negative."""
+        patches = _patches(maps, self.patch)
+        n, height, width = patches.shape[:3]
+        grid = len(self.row_windows), len(self.column_windows)
+        pooled = np.zeros((n, *grid, 2 * len(self.atoms)), np.float32)
+        offset = self.mean_patch @ self.whitener
+        for part in gen_batches(n, max(1, BLOCK // (height * width * len(self.atoms)))):
+            z = patches[part].reshape(-1, len(self.whitener)) @ self.whitener
+            z -= offset
+            norms = np.sqrt(np.einsum("ij,ij->i", z, z)).reshape(-1, height, width)
+            matches = (z @ self.atoms.T).reshape(*norms.shape, -1)
+            cuts = norms * np.float32(self.threshold or 0)
+            lowest = np.finfo(np.float32).min if self.threshold is None else np.float32(0)
+            _pool(matches, cuts, lowest, self.row_windows, self.column_windows, pooled[part])
+        return pooled if self.threshold is None else np.sqrt(pooled, out=pooled)
+
+    def flops(self) -> int:
+        """The multiplications and additions in the matrix products of `encode`, for one image."""
+        (rows, height), (columns, width) = self.row_windows.shape, self.column_windows.shape
+        matching = height * width * (self.whitener.size + self.atoms.size)
+        return 2 * (matching + rows * columns * self.mixer.size)
+
+    def atoms_as_patches(self) -> np.ndarray:
+        """The patch that each atom stands for, less the mean: (atoms, rows, columns, channels)."""
+        return (self.atoms @ np.linalg.pinv(self.whitener)).reshape(
+            len(self.atoms), *self.patch, -1
+        )
+
+
+def learn_layer(maps: np.ndarray, design: Design, rng: np.random.Generator) -> PatchLayer:
+    """Learn a layer, without labels, from patches drawn at random from `maps`."""
+    patches = _patches(maps, design.patch)
+    n_patches = max(20_000, PATCHES_PER_ATOM * design.n_atoms)
+    drawn = patches[tuple(rng.integers(size, size=n_patches) for size in patches.shape[:3])]
+    drawn = drawn.reshape(n_patches, -1)
+    mean_patch, whitener = _components(
+        drawn, design.n_directions, power=0.5 * design.whiten, floor=design.floor
+    )
+    if design.whiten:
+        whitener[:, 0] *= design.brightness
+    atoms = learn_atoms((drawn - mean_patch) @ whitener, design.n_atoms, design.n_iterations, rng)
+    rows, columns = map(gaussian_windows, patches.shape[1:3], design.grid)
+    unknown = np.empty(0, np.float32)
+    layer = PatchLayer(
+        design.patch, mean_patch, whitener, atoms, design.threshold, rows, columns, unknown, unknown
+    )
+    codes = layer.pooled_codes(maps[: n_patches // (len(rows) * len(columns))])
+    codes = codes.reshape(-1, codes.shape[-1])
+    mean_code, mixer = _components(codes, design.n_channels, power=design.evening, floor=0.01)
+    return replace(layer, mean_code=mean_code, mixer=mixer)
+
+
+def learn_atoms(
+    z: np.ndarray, n_atoms: int, n_iterations: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Unit atoms such that each row of z is near a multiple, of either sign, of one of them.
+
+    This is dictionary learning with one atom to a code (spherical k-means), from random rows.
+    """
+    # Strong patches count for more than faint ones, but only up to a point.
+    norms = np.linalg.norm(z, axis=1, keepdims=True)
+    z = z / (norms + 0.3 * norms.mean() + 1e-20)
+    # The jitter parts atoms that start from equal rows, such as those of a blank background.
+    atoms = z[rng.choice(len(z), n_atoms, replace=False)]
+    atoms = _unit(atoms + 0.02 * _unit(rng.standard_normal(atoms.shape, dtype=np.float32)))
+    for _ in range(n_iterations):
+        best = np.concatenate(
+            [np.abs(z[part] @ atoms.T).argmax(axis=1) for part in gen_batches(len(z), 512)]
+        )
+        codes = np.einsum("ij,ij->i", z, atoms[best])
+        # Adding to the old atom keeps one that no patch chose.
+        atoms = _unit(atoms + csr_array((codes, (best, np.arange(len(z)))), (n_atoms, len(z))) @ z)
+    return atoms
+
+
+def gaussian_windows(length: int, n_windows: int) -> np.ndarray:
+    """Overlapping weights, one evenly spaced window a row. Each sums to 1."""
+    steps = (np.arange(length) + 0.5) * n_windows / length - (np.arange(n_windows)[:, None] + 0.5)
+    weights = np.exp(-0.5 * (steps / BLUR) ** 2) * (np.abs(steps) < 2.5 * BLUR)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _patches(maps: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """A view of every patch: (images, rows, columns, patch rows, patch columns, channels)."""
+    return np.moveaxis(sliding_window_view(maps, shape, axis=(1, 2)), 3, 5)
+
+
+def _components(
+    rows: np.ndarray, count: int, power: float, floor: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and the leading principal axes as columns, each over its variance to a power."""
+    mean = rows.mean(axis=0, dtype=float).astype(np.float32)
+    centred = rows - mean
+    variances, axes = np.linalg.eigh((centred.T @ centred).astype(float) / len(rows))
+    variances, axes = variances[::-1][:count].clip(0), axes[:, ::-1][:, :count]
+    # The sign of an axis is arbitrary, and would otherwise depend on rounding.
+    axes = axes * np.where(np.cos(np.arange(len(axes))) @ axes < 0, -1, 1)
+    scales = (variances + floor * variances.mean() + 1e-12) ** -power
+    return mean, np.ascontiguousarray(axes * scales, np.float32)
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def _pool(
+    matches: np.ndarray,
+    cuts: np.ndarray,
+    lowest: float,
+    row_windows: np.ndarray,
+    column_windows: np.ndarray,
+    pooled: np.ndarray,
+) -> None:
+    """Threshold both signs and add them to `pooled`, without ever storing the codes."""
+    n, height, width, n_atoms = matches.shape
+    strip = np.empty(2 * n_atoms, np.float32)
+    positive, negative = strip[:n_atoms], strip[n_atoms:]
+    for i in range(n):
+        for y in range(height):
+            for column in range(len(column_windows)):
+                strip[:] = 0
+                for x in range(width):
+                    weight, cut = column_windows[column, x], cuts[i, y, x]
+                    if weight > 0:
+                        for k in range(n_atoms):
+                            match = matches[i, y, x, k]
+                            positive[k] += weight * max(match - cut, lowest)
+                            negative[k] += weight * max(-match - cut, lowest)
+                for row in range(len(row_windows)):
+                    weight = row_windows[row, y]
+                    if weight > 0:
+                        for k in range(2 * n_atoms):
+                            pooled[i, row, column, k] += weight * strip[k]

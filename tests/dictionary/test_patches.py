@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
+
+from alzlearn.dictionary import patches
+from alzlearn.dictionary.patches import Design, gaussian_windows, learn_atoms, learn_layer
+
+DESIGN = Design(
+    n_atoms=11,
+    patch=(3, 2),
+    grid=(3, 2),
+    n_directions=9,
+    floor=0,
+    brightness=1,
+    n_channels=5,
+    evening=0.25,
+    threshold=0.2,
+    n_iterations=1,
+)
+
+
+def smooth_maps(shape, seed=0):
+    noise = np.random.default_rng(seed).normal(size=shape)
+    return (1 + gaussian_filter(noise, (0, 0.7, 0.7, 0.5))).astype(np.float32)
+
+
+def plain_codes(layer, maps):
+    """The layer's definition, one position at a time, in double precision."""
+    (n, height, width, _), (rows, columns) = maps.shape, layer.patch
+    pooled = 0
+    for y, x in np.ndindex(height - rows + 1, width - columns + 1):
+        patch = maps[:, y : y + rows, x : x + columns].reshape(n, -1).astype(float)
+        z = (patch - layer.mean_patch) @ layer.whitener
+        codes = z @ np.vstack([layer.atoms, -layer.atoms]).T
+        if layer.threshold is not None:
+            codes = np.maximum(codes - layer.threshold * np.linalg.norm(z, axis=1)[:, None], 0)
+        weights = np.outer(layer.row_windows[:, y], layer.column_windows[:, x])
+        pooled = pooled + weights[None, :, :, None] * codes[:, None, None, :]
+    return pooled if layer.threshold is None else np.sqrt(pooled)
+
+
+@settings(max_examples=15, deadline=None)
+@given(
+    shape=st.tuples(st.integers(3, 7), st.integers(5, 12), st.integers(3, 12), st.integers(1, 4)),
+    threshold=st.sampled_from([None, 0, 0.3]),
+    block=st.sampled_from([1, 1000, 400_000]),
+)
+def test_the_encoder_equals_its_definition(shape, threshold, block):
+    design = replace(DESIGN, threshold=threshold, floor=0.01)
+    layer = learn_layer(smooth_maps(shape), design, np.random.default_rng(0))
+    maps = smooth_maps(shape, seed=1)
+    expected = plain_codes(layer, maps)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(patches, "BLOCK", block)
+        np.testing.assert_allclose(layer.pooled_codes(maps), expected, atol=1e-3)
+        mixed = (expected - layer.mean_code) @ layer.mixer
+        np.testing.assert_allclose(layer.encode(maps), mixed, atol=5e-3)
+
+
+def test_whitened_patches_have_no_mean_and_unit_covariance():
+    maps = smooth_maps((4000, 5, 3, 2))
+    layer = learn_layer(maps, DESIGN, np.random.default_rng(0))
+    z = (maps[:, 1:4, :2].reshape(4000, -1) - layer.mean_patch) @ layer.whitener
+    np.testing.assert_allclose(z.T @ z / len(z), np.eye(9), atol=0.25)
+
+
+def test_planted_atoms_are_found_whatever_their_sign():
+    rng = np.random.default_rng(0)
+    planted = np.linalg.qr(rng.normal(size=(12, 4)))[0].T
+    amounts = rng.choice([-1, 1], (3000, 1)) * rng.uniform(1, 2, (3000, 1))
+    z = amounts * planted[rng.integers(4, size=3000)] + rng.normal(0, 0.2, (3000, 12))
+    start, learnt = (learn_atoms(z, 12, rounds, np.random.default_rng(0)) for rounds in (0, 10))
+    np.testing.assert_allclose(np.linalg.norm(learnt, axis=1), 1, rtol=1e-5)
+    assert np.abs(learnt @ planted.T).max(axis=1).min() > 0.95
+    assert np.abs(start @ planted.T).max(axis=1).min() < 0.9
+
+
+def test_an_atom_drawn_as_a_patch_matches_that_atom_exactly():
+    layer = learn_layer(smooth_maps((20, 8, 8, 3)), DESIGN, np.random.default_rng(0))
+    drawn = layer.atoms_as_patches()
+    assert drawn.shape == (11, 3, 2, 3)
+    np.testing.assert_allclose(drawn.reshape(11, -1) @ layer.whitener, layer.atoms, atol=1e-4)
+
+
+@given(length=st.integers(1, 130), n_windows=st.integers(1, 16))
+def test_windows_are_symmetric_averages_that_miss_no_position(length, n_windows):
+    windows = gaussian_windows(length, min(length, n_windows))
+    np.testing.assert_allclose(windows.sum(axis=1), 1, rtol=1e-5)
+    np.testing.assert_allclose(windows, windows[::-1, ::-1], atol=1e-6)
+    assert (windows.sum(axis=0) > 0).all()
+
+
+def test_operations_are_counted_as_by_hand():
+    layer = learn_layer(smooth_maps((9, 8, 6, 2)), DESIGN, np.random.default_rng(0))
+    # 6 x 5 patches of 12 values go to 9 directions and 11 atoms; 3 x 2 windows, 22 codes to 5.
+    assert layer.flops() == 2 * (30 * (12 * 9 + 9 * 11) + 6 * 22 * 5)
