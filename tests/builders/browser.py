@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 PHONE = {"width": 390, "height": 844}
 TEX = re.compile(r"\$|\\[A-Za-z(\[]\w*|[_^]\{")
 NOISE = {
-    "warning": re.compile(r"\w*Warning: "),
+    "warning": re.compile("Warning: "),
     "progress bar": re.compile(r"\d%\||(it/s|s/it)\]"),
     "local path": re.compile(r"(?<![\w.])(/home/|/Users/|/root/|[A-Z]:\\+Users\\)"),
 }

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from io import BytesIO
+from random import Random
 
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 from PIL import Image
@@ -26,8 +27,8 @@ def shown(html):
     return new_output("display_data", {"text/html": html})
 
 
-def picture(caption, width=900):
+def picture(caption):
     png = BytesIO()
-    Image.new("RGB", (width, 20)).save(png, "png")
+    Image.frombytes("RGB", (900, 4), Random(0).randbytes(900 * 4 * 3)).save(png, "png")
     data = {"image/png": b64encode(png.getvalue()).decode()}
     return new_output("display_data", data, metadata={"image/png": {"alt": caption}})

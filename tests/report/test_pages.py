@@ -1,5 +1,7 @@
 import re
+from base64 import b64decode
 from html import escape
+from io import BytesIO
 
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from builders.browser import PHONE, chromium, page_faults
 from builders.executed import code, executed, picture, printed, shown
 from builders.project import ROOT
 from nbformat.v4 import new_output
+from PIL import Image
 
 from alzlearn.report.display import table_html
 from alzlearn.report.executed import WIDGET
@@ -112,6 +115,13 @@ def test_figures_and_tables_are_numbered_apart_and_their_captions_stay_text(site
     assert page.img["alt"] == 'One "<b>".'
 
 
+def test_a_figure_keeps_every_pixel(site):
+    kept = read_notebook(site / "01_a.ipynb").cells[5].outputs[0].data["image/png"]
+    on_page = read(site / "01_a.html").img["src"].partition(",")[2]
+    first, second = (Image.open(BytesIO(b64decode(text))).tobytes() for text in (kept, on_page))
+    assert first == second
+
+
 def test_a_solution_is_hidden_until_asked_for_and_code_folds_away(site):
     with chromium() as browser:
         page = browser.new_page(viewport=PHONE, offline=True)
@@ -124,6 +134,16 @@ def test_a_solution_is_hidden_until_asked_for_and_code_folds_away(site):
         seen = page.inner_text("main")
         assert "def double(x):\n    secret = 2 * x\n    return secret" in seen
         assert "draw()" not in seen and "Figure 2" in seen
+
+
+def test_on_a_phone_a_tap_shows_a_figure_at_its_full_size(site):
+    with chromium() as browser:
+        page = browser.new_page(viewport=PHONE, has_touch=True, offline=True)
+        page.goto((site / "01_a.html").as_uri())
+        figure = page.locator("img").first
+        assert figure.bounding_box()["width"] < PHONE["width"]
+        figure.tap()
+        assert figure.bounding_box()["width"] == 900
 
 
 def test_warnings_widgets_and_local_paths_reach_neither_page_nor_notebook(tmp_path):

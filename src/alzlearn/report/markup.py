@@ -1,7 +1,9 @@
 """Markdown and notebook cells as HTML. Formulas become MathML, which needs no script."""
 
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Callable
+from io import BytesIO
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from mistune.plugins.math import math_in_list, math_in_quote
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 from nbformat.v4 import new_notebook
+from PIL import Image
 
 TEMPLATES = Path(__file__).parent / "templates"
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION *\n(.*?)^ *### END SOLUTION *(\n|\Z)", re.M | re.S)
@@ -29,6 +32,18 @@ class Heading(NamedTuple):
 def slug(heading: str) -> str:
     """GitHub's anchor for a heading. Jupyter's anchor for it gives the same."""
     return re.sub(r"[^\w-]", "", unquote(heading).lower().replace(" ", "-"))
+
+
+def _mathml(tex: str, display: str) -> str:
+    # The converter takes ± for a letter, which leaves no space around it.
+    return convert(tex, display=display).replace("<mi>&#x000B1;</mi>", "<mo>±</mo>")
+
+
+def _as_webp(png: str) -> str:
+    """The same pixels in fewer bytes, since the record holds each figure twice. In base64."""
+    webp = BytesIO()
+    Image.open(BytesIO(b64decode(png))).save(webp, "webp", lossless=True, method=1, quality=25)
+    return b64encode(webp.getvalue()).decode()
 
 
 class Body(mistune.HTMLRenderer):
@@ -55,6 +70,7 @@ class Body(mistune.HTMLRenderer):
             filters={
                 "prose": self.prose,
                 "numbered": self._numbered,
+                "as_webp": _as_webp,
                 "boxed": self._boxed,
                 "unsolved": lambda source: SOLUTION.sub(r"\1...  # your code\3", source),
                 "solved": lambda source: SOLUTION.sub(r"\2", source),
@@ -90,7 +106,7 @@ class Body(mistune.HTMLRenderer):
         return f'<div class="wide"><table>{text}</table></div>'
 
     def inline_math(self, tex: str) -> str:
-        return convert(tex)
+        return _mathml(tex, "inline")
 
     def block_math(self, tex: str) -> str:
-        return f'<span class="wide">{convert(tex, display="block")}</span>'
+        return f'<span class="wide">{_mathml(tex, "block")}</span>'

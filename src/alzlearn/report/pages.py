@@ -16,10 +16,10 @@ from pygments.formatters import HtmlFormatter
 
 from alzlearn.files import write_text
 from alzlearn.report.executed import tagged, tidy
+from alzlearn.report.folders import MANUAL
 from alzlearn.report.markup import TEMPLATES, Body, slug
 from alzlearn.report.plan import Step
 
-MANUAL = "manual"
 QUESTION = re.compile(r"^\*\*(.+\?)\*\*$", re.MULTILINE)
 _ENVIRONMENT = Environment(
     loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True

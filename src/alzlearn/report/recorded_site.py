@@ -12,7 +12,7 @@ from alzlearn.report.display import finding_html, table_html
 from alzlearn.report.executed import tagged
 from alzlearn.report.folders import TABLES
 from alzlearn.report.pages import Site, read_notebook, reads_record
-from alzlearn.report.verdict_views import count_verdicts, verdict_table
+from alzlearn.report.verdict_views import VERDICT_COLOURS, count_verdicts, verdict_table
 
 OUTDATED = (
     "The record has changed since this notebook read it. The front page has the current verdicts."
@@ -53,14 +53,24 @@ def _verdict_cells(folder: Path, found: pd.DataFrame) -> list[NotebookNode]:
         "## The verdict\n\nEach claim is held against the best reading of its paper, by "
         "[rules that were fixed before any result](07_verdict.ipynb#The-rules)."
     )
-    count = finding_html(f"Recorded: {count_verdicts(found)}")
+    table = verdict_table(found)[["claim", "about", "verdict", "paper", "ours", "tested on"]]
+    judged = found["verdict"].isin(VERDICT_COLOURS).to_numpy()
+    unit = "in percent or percentage points, with 95% intervals."
     picture = b64encode((folder / "verdicts.png").read_bytes()).decode()
     alt = "Each claim beside our measurement. An error rate is shown as an accuracy."
-    caption = "Every claim, in percent or percentage points, with 95% intervals."
-    table = table_html(verdict_table(found), caption, index=False)
-    outputs = [
-        new_output("display_data", {"text/html": count}),
-        new_output("display_data", {"image/png": picture}, metadata={"image/png": {"alt": alt}}),
-        new_output("display_data", {"text/html": table}),
+    figure = new_output(
+        "display_data", {"image/png": picture}, metadata={"image/png": {"alt": alt}}
+    )
+    return [
+        new_markdown_cell(introduction),
+        _showing(finding_html(f"Recorded: {count_verdicts(found)}")),
+        _showing(table_html(table[judged], f"The claims that were judged, {unit}", index=False)),
+        new_code_cell(outputs=[figure]),
+        new_markdown_cell("<details><summary>The other claims</summary>"),
+        _showing(table_html(table[~judged], f"The claims without a verdict, {unit}", index=False)),
+        new_markdown_cell("</details>"),
     ]
-    return [new_markdown_cell(introduction), new_code_cell(outputs=outputs)]
+
+
+def _showing(html: str) -> NotebookNode:
+    return new_code_cell(outputs=[new_output("display_data", {"text/html": html})])
