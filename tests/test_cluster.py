@@ -109,7 +109,7 @@ def test_an_array_is_sent_once_and_every_failure_has_a_message(dask, tmp_path, m
         (parcel,) = tmp_path.glob(".parcel*")
         return item[0][item[1]], parcel.stat().st_size // large_bytes
 
-    assert list(on_cluster(look, [(large, k) for k in range(9)])) == [(k, 1) for k in range(9)]
+    assert list(on_cluster(look, [(large, k) for k in range(70)])) == [(k, 1) for k in range(70)]
     with pytest.raises(ZeroDivisionError):
         list(on_cluster(lambda k: 1 / k, [1, 0]))
 

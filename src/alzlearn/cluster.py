@@ -5,13 +5,14 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
+from math import ceil
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
 import cloudpickle
-from joblib import Parallel, ParallelBackendBase, delayed
+from joblib import Parallel, delayed
 
 from alzlearn.cache import code_fingerprint
 from alzlearn.parallel import Mapper, limit_threads
@@ -20,6 +21,8 @@ from alzlearn.parallel import Mapper, limit_threads
 ADDRESS = "ALZLEARN_SCHEDULER"
 SECONDS_TO_CONNECT = 5
 SECONDS_FOR_A_WORKER = 30
+# Enough to share the work evenly, and few enough for the scheduler to keep up with quick fits.
+BATCHES_A_WORKER = 32
 
 
 def cluster_map(address: str, folder: Path) -> Mapper:
@@ -30,8 +33,18 @@ def cluster_map(address: str, folder: Path) -> Mapper:
 
     def mapped(function: Callable, items: Sequence) -> Iterator:
         with _connected(address) as client, _parcel(folder, (function, items)) as parcel:
-            code, workers = _code(), Parallel(backend=_Dask(client), return_as="generator")
-            yield from workers(delayed(_work)(parcel, code, index) for index in range(len(items)))
+            code, n_workers = _code(), max(1, len(client.nthreads()))
+            size = ceil(len(items) / (BATCHES_A_WORKER * n_workers))
+
+            def send(first: int) -> list:
+                batch = slice(first, first + size)
+                return client.submit(_work, parcel, code, batch, pure=False).result()
+
+            # A thread waits for each batch in flight. joblib's own backend for Dask would wait
+            # for ever for one that Dask has given up.
+            senders = Parallel(2 * n_workers, backend="threading", return_as="generator")
+            for results in senders(map(delayed(send), range(0, len(items), size))):
+                yield from results
 
     return mapped
 
@@ -49,28 +62,6 @@ def check_cluster(address: str, folder: Path) -> None:
                 "Start its scheduler and workers from the environment that runs this command."
             ) from error
         client.run(_check_worker, parcel, _code())
-
-
-class _Dask(ParallelBackendBase):
-    """Unlike joblib's own backend for Dask, this one raises if Dask gives a task up."""
-
-    supports_retrieve_callback = True
-
-    def __init__(self, client: Any) -> None:
-        super().__init__(nesting_level=0)
-        self.client = client
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        # For 1, joblib would do the work here.
-        return max(2, len(self.client.nthreads()))
-
-    def submit(self, func: Callable, callback: Callable | None = None) -> Any:
-        future = self.client.submit(func, key=f"alzlearn-{uuid4().hex}")
-        future.add_done_callback(callback)
-        return future
-
-    def retrieve_result_callback(self, out: Any) -> Any:
-        return out.result()
 
 
 def _distributed() -> ModuleType:
@@ -128,9 +119,9 @@ def _code() -> str:
     )
 
 
-def _work(parcel: Path, code: str, index: int) -> Any:
+def _work(parcel: Path, code: str, batch: slice) -> list:
     function, items = _unpack(parcel, code)
-    return function(items[index])
+    return [function(item) for item in items[batch]]
 
 
 @lru_cache(maxsize=1)
