@@ -39,6 +39,16 @@ def test_features_equal_nilearns_masker(values):
     ]  # fmt: skip
 
 
+def test_features_are_each_regions_plain_mean_and_sd_over_its_measured_voxels(values):
+    values += 1000  # a small spread about a large mean is the hard case for sums of squares
+    lost = np.random.default_rng(2).random(SHAPE) < np.where(aal().labels == 5, 0.3, 0.1)
+    values[lost] = np.resize([np.nan, 0, np.inf, -np.inf], lost.sum())
+    regions = [values[(aal().labels == k) & ~lost].astype(float) for k in range(1, 117)]
+    expected = np.array([[region.mean(), region.std()] for region in regions])
+    expected[4] = np.nan  # it lost over a fifth
+    np.testing.assert_allclose(features_of(values, None).iloc[:232], expected.T.ravel(), rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("reference", "region"), [("cerebellum", CEREBELLUM), ("global", aal().labels > 0)]
 )

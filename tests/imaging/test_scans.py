@@ -1,3 +1,4 @@
+import gzip
 import shutil
 import tarfile
 
@@ -157,6 +158,22 @@ def test_cut_off_nifti_is_refused(tmp_path, name, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(ValueError, match=f"{name} cannot be read"):
         load_scan(path)
+
+
+def test_a_gzipped_scan_with_one_wrong_voxel_is_refused(tmp_path):
+    image = nib.Nifti1Image(np.ones((40, 40, 40), "f4"), OBLIQUE)
+    packed = bytearray(gzip.compress(image.to_bytes(), compresslevel=0))
+    packed[-100] ^= 1
+    (tmp_path / "a.nii.gz").write_bytes(packed)
+    with pytest.raises(ValueError, match=r"a\.nii\.gz cannot be read"):
+        load_scan(tmp_path / "a.nii.gz")
+
+
+def test_a_scan_gzipped_in_blocks_is_read_whole_with_its_slope(tmp_path):
+    values = np.random.default_rng(0).uniform(5, 9, (20, 20, 20))
+    plain = nib.Nifti1Image(values, OBLIQUE, dtype="i2").to_bytes()
+    (tmp_path / "a.nii.gz").write_bytes(gzip.compress(plain[:9000]) + gzip.compress(plain[9000:]))
+    np.testing.assert_allclose(load_scan(tmp_path / "a.nii.gz").get_fdata(), values, atol=1e-3)
 
 
 def test_huge_scan_is_refused_from_its_header(tmp_path):

@@ -8,7 +8,7 @@ import nibabel as nib
 import numpy as np
 
 from alzlearn.files import package_file
-from alzlearn.imaging.grid import labels_on_mni_grid
+from alzlearn.imaging.grid import labels_on_mni_grid, positions, values_at
 from alzlearn.imaging.scans import load_scan
 from alzlearn.imaging.templates import brain_mask
 
@@ -40,6 +40,17 @@ class Atlas:
     def regions(self) -> np.ndarray:
         """For each of `voxels`, the position of its region in `names`."""
         return self.labels[self.voxels].astype(np.intp) - 1
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of voxels in each region."""
+        return np.bincount(self.regions)
+
+    @cached_property
+    def positions_by_region(self) -> np.ndarray:
+        """The `positions` of the first region's voxels, then of the second's, and so on."""
+        places = positions(self.labels)
+        return places[np.argsort(values_at(self.labels, places), kind="stable")]
 
     def paint(self, values: np.ndarray, background: float = 0.0) -> np.ndarray:
         """Return a volume in which each region holds its entry of `values`."""

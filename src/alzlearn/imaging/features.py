@@ -9,6 +9,7 @@ import pandas as pd
 from nibabel.spatialimages import SpatialImage
 
 from alzlearn.imaging.atlas import Atlas, aal, load_atlas
+from alzlearn.imaging.grid import positions, values_at
 from alzlearn.imaging.scans import Scan, as_scan, scan_name
 from alzlearn.imaging.space import mni_values
 
@@ -74,15 +75,18 @@ def feature_names(atlas: Atlas) -> list[str]:
 
 def region_features(values: np.ndarray, atlas: Atlas, level: float) -> np.ndarray:
     """Return the features of values on the 2 mm grid, in units of `level`."""
-    inside = values[atlas.voxels].astype(float) / level
-    seen = np.isfinite(inside)
-    inside, regions, n = inside[seen], atlas.regions[seen], len(atlas.names)
-    counts = np.bincount(regions, minlength=n).astype(float)
-    counts[counts < MIN_REGION_COVERAGE * np.bincount(atlas.regions)] = np.nan
-    means = np.bincount(regions, inside, n) / counts
-    sds = np.sqrt(np.bincount(regions, (inside - means[regions]) ** 2, n) / counts)
+    inside, ends = values_at(values, atlas.positions_by_region), np.cumsum(atlas.sizes)
+    missing = np.flatnonzero(~np.isfinite(inside))
+    counts = atlas.sizes - np.diff(np.searchsorted(missing, ends), prepend=0).astype(float)
+    counts[counts < MIN_REGION_COVERAGE * atlas.sizes] = np.nan
+    # Double precision holds the squares of single-precision voxels exactly.
+    inside = inside.astype(float)
+    inside[missing] = 0
+    means = np.add.reduceat(inside, ends - atlas.sizes) / counts
+    squares = np.add.reduceat(np.square(inside, out=inside), ends - atlas.sizes) / counts
+    sds = np.sqrt(np.maximum(squares - means**2, 0))
     left, right = means[: 2 * len(atlas.pairs)].reshape(-1, 2).T
-    return np.concatenate([means, sds, left - right])
+    return np.concatenate([means, sds, left - right]) / level
 
 
 def reference_level(
@@ -96,7 +100,7 @@ def reference_level(
     if reference is None:
         return 1.0
     voxels = _reference_voxels(reference)
-    uptake = values[voxels].astype(float)
+    uptake = values_at(values, voxels).astype(float)
     seen = np.isfinite(uptake)
     if seen.mean() < MIN_REFERENCE_COVERAGE:
         raise ValueError(
@@ -105,7 +109,7 @@ def reference_level(
         )
     level = uptake[seen].mean()
     if template is not None:
-        typical = template[voxels].astype(float)
+        typical = values_at(template, voxels).astype(float)
         level *= np.nanmean(typical) / np.nanmean(typical[seen])
     if not level > 0:
         raise ValueError(
@@ -116,8 +120,8 @@ def reference_level(
 
 
 @cache
-def _reference_voxels(reference: str) -> tuple[np.ndarray, ...]:
+def _reference_voxels(reference: str) -> np.ndarray:
     if reference == "global":
-        return aal().voxels
+        return positions(aal().labels)
     chosen = [name.startswith(("Cerebelum", "Vermis")) for name in aal().names]
-    return np.nonzero(aal().paint(np.array(chosen)))
+    return positions(aal().paint(np.array(chosen)))

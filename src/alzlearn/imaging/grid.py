@@ -26,7 +26,19 @@ def measured_values(scan: Nifti1Image) -> np.ndarray:
     No living tissue takes up exactly nothing, so a zero is padding or a mask.
     """
     values = np.asarray(scan.dataobj, dtype=np.float32)
-    return np.where(np.isfinite(values) & (values != 0), values, np.float32(np.nan))
+    with np.errstate(invalid="ignore"):
+        measured = values / values  # exactly 1, or NaN at zero and infinity: quicker than masks
+    return np.multiply(measured, values, out=measured)
+
+
+def positions(mask: np.ndarray) -> np.ndarray:
+    """Where a mask's voxels lie in the order of a NIfTI file, for `values_at`."""
+    return np.flatnonzero(mask.ravel(order="F"))
+
+
+def values_at(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Pick voxels by their `positions`, which is several times quicker than by a mask."""
+    return values.ravel(order="F").take(places)
 
 
 def on_mni_grid(scan: Nifti1Image) -> np.ndarray:

@@ -57,14 +57,21 @@ def register(scan: Scan, template: Scan, *, name: str | None = None) -> Nifti1Im
     return registered
 
 
-def find_transform(scan: Nifti1Image, template: Scan, name: str = "The image") -> sitk.Transform:
-    """Return the map from points of MNI space to points of the scan, in NIfTI's millimetres."""
+def find_transform(
+    scan: Nifti1Image, template: Scan, name: str = "The image", *, warp: bool = True
+) -> sitk.Transform:
+    """Return the map from points of MNI space to points of the scan, in NIfTI's millimetres.
+
+    Without `warp`, the map is affine.
+    """
     target = np.nan_to_num(_smooth(template_values(template), np.full(3, 2.0)))[_WORK]
     target /= target[brain_mask()[_WORK]].mean()
     values, affine = _denoised(scan, name)
     try:
         with one_thread():
             linear = _fit_linear(values, affine, target)
+            if not warp:
+                return linear
             return sitk.CompositeTransform([linear, _fit_warp(values, affine, target, linear)])
     except RuntimeError as error:
         raise ValueError(

@@ -1,12 +1,16 @@
 """Reading a scan, whatever its format, or saying why it cannot be read rightly."""
 
+import gzip
 import warnings
 import zlib
+from io import BytesIO
 from pathlib import Path
+from typing import cast
 
 import nibabel as nib
 import numpy as np
 from nibabel import Nifti1Image
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError, SpatialImage
 from scipy.io.matlab import MatReadError
@@ -53,6 +57,11 @@ def load_scan(path: str | Path) -> Nifti1Image:
         image = nib.load(path, mmap=False)
         if not isinstance(image, nib.AnalyzeImage):  # NIfTI is a kind of Analyze
             raise ImageFileError("it is in another format")
+        if path.name.endswith(".nii.gz"):
+            _require_volume(image, str(path))
+            # In one piece is quicker than nibabel's stream, and it also verifies the checksum.
+            voxels = cast(ArrayProxy, image.dataobj)
+            voxels.file_like = BytesIO(gzip.decompress(path.read_bytes()))
         return _as_volume(image, str(path))
     except _DAMAGE as error:
         raise ValueError(
@@ -87,7 +96,7 @@ def scan_files(path: Path) -> list[Path]:
     return [path] if path.is_file() else []
 
 
-def _as_volume(image: SpatialImage, name: str) -> Nifti1Image:
+def _require_volume(image: SpatialImage, name: str) -> None:
     shape = tuple(int(size) for size in image.shape)
     if len(shape) < 3 or min(shape[:3]) < 2:
         raise ValueError(f"{name} has shape {shape}, which is not a volume. Give the whole scan.")
@@ -103,8 +112,12 @@ def _as_volume(image: SpatialImage, name: str) -> Nifti1Image:
         )
     if image.get_data_dtype().kind not in "iuf":
         raise ValueError(f"{name} holds colours or complex numbers. Export the PET values instead.")
+
+
+def _as_volume(image: SpatialImage, name: str) -> Nifti1Image:
+    _require_volume(image, name)
     affine = _affine_in_mm(image, name)
-    values = np.asarray(image.dataobj, dtype=np.float32).reshape(shape[:3])
+    values = np.asarray(image.dataobj, dtype=np.float32).reshape(image.shape[:3])
     volume = Nifti1Image(values, affine)
     if isinstance(image.header, nib.AnalyzeHeader):
         volume.header["descrip"] = image.header["descrip"]  # where a simulated scan says so

@@ -8,7 +8,7 @@ from nibabel import Nifti1Image
 from nibabel.affines import apply_affine
 from scipy import ndimage
 
-from alzlearn.imaging.grid import VOXEL_MM, on_mni_grid
+from alzlearn.imaging.grid import SHAPE, VOXEL_MM, on_mni_grid, positions, values_at
 from alzlearn.imaging.templates import brain_mask, stand_in_values
 
 MIN_LIKENESS = 0.7
@@ -59,31 +59,29 @@ def alignment(values: np.ndarray) -> tuple[float, float]:
     offset : how far, in mm on average, an affine map moves the brain to fit best. A few
         Gauss-Newton steps find it, so it understates large offsets.
     """
-    voxels, inside, fields = _template_sample()
-    sample = values[tuple(voxels.T)].astype(float)
+    voxels, inside, unmoved = _template_sample()
+    sample = values_at(values, np.ravel_multi_index(tuple(voxels), SHAPE, order="F")).astype(float)
     used = np.isfinite(sample) | ~inside  # a mask leaves NaN around the brain, where it is dark
-    if np.mean(used[inside]) < 0.3 or np.ptp(np.nan_to_num(sample[used])) == 0:
+    sample[~np.isfinite(sample)] = 0
+    if not used.all():
+        sample, voxels, inside, unmoved = (a[..., used] for a in (sample, voxels, inside, unmoved))
+    if np.count_nonzero(inside) < 0.3 * _template_sample()[1].sum() or np.ptp(sample) == 0:
         return 0.0, np.inf
-    sample, voxels, inside = np.nan_to_num(sample[used]), voxels[used], inside[used]
-    likeness = float(np.corrcoef(sample, fields[0][tuple(voxels.T)])[0, 1])
-    places = np.column_stack([np.ones(len(voxels)), (voxels - voxels.mean(axis=0)) / 30])
-    moves = np.zeros(voxels.shape)
-    for _ in range(8):
-        template, *slopes = (
-            ndimage.map_coordinates(field, (voxels + moves).T, order=1) for field in fields
-        )
-        # The scan as the template, unevenly lit, plus a constant, plus a small affine move.
-        design = np.column_stack(
-            [template[:, None] * places, places[:, 0], *(s[:, None] * places for s in slopes)]
-        )
-        weights = np.linalg.lstsq(design.T @ design, design.T @ sample)[0]
+    likeness = float(np.corrcoef(sample, unmoved[0])[0, 1])
+    places = np.vstack([np.ones(len(sample)), (voxels - voxels.mean(axis=1, keepdims=True)) / 30])
+    moves, design = np.zeros(voxels.shape), np.ones((17, len(sample)))
+    for turn in range(8):
+        fields = _template_at(voxels + moves) if turn else unmoved
+        # The scan as the template, unevenly lit, plus a small affine move, plus a constant.
+        np.multiply(fields[:, None], places, out=design[:16].reshape(4, 4, -1))
+        weights = np.linalg.lstsq(design @ design.T, design @ sample)[0]
         if weights[0] <= 0:
             return likeness, np.inf
-        step = places @ weights[-12:].reshape(3, 4).T / weights[0]
+        step = weights[4:16].reshape(3, 4) / weights[0] @ places
         moves += step
-        if np.linalg.norm(step, axis=1).mean() < 0.2:
+        if np.linalg.norm(step, axis=0).mean() < 0.2:
             break
-    return likeness, float(VOXEL_MM * np.linalg.norm(moves[inside], axis=1).mean())
+    return likeness, float(VOXEL_MM * np.linalg.norm(moves, axis=0)[inside].mean())
 
 
 def without_faded_edge(values: np.ndarray) -> np.ndarray:
@@ -91,11 +89,12 @@ def without_faded_edge(values: np.ndarray) -> np.ndarray:
 
     A scan that was padded with zeros and then smoothed, as ADNI's are, has no sharp end.
     """
-    grey = _deep_grey()
-    seen = values[grey]
-    seen = seen[np.isfinite(seen)]
+    seen = values_at(values, _deep_grey_positions())
+    if not (finite := np.isfinite(seen)).all():
+        seen = seen[finite]
     if not len(seen) or np.count_nonzero(seen < 0.4 * (level := seen.mean())) < _MIN_FADING:
         return values
+    grey = _deep_grey()
     flip = np.s_[:, :, ::-1]
     faded = _faded_below(values, grey, level) | _faded_below(values[flip], grey[flip], level)[flip]
     return np.where(faded, np.float32(np.nan), values)
@@ -122,14 +121,26 @@ def _deep_grey() -> np.ndarray:
 
 
 @cache
-def _template_sample() -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-    """Voxels in and around the brain, which of them are in it, and the template with its slopes."""
-    voxels = _STRIDE * np.argwhere(ndimage.binary_dilation(brain_mask()[_COARSE], iterations=2))
-    return (
-        voxels,
-        brain_mask()[tuple(voxels.T)],
-        [stand_in_values(), *np.gradient(stand_in_values())],
-    )
+def _deep_grey_positions() -> np.ndarray:
+    return positions(_deep_grey())
+
+
+@cache
+def _template_sample() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Voxels in and around the brain as columns, which are in it, and `_template_at` them."""
+    around = ndimage.binary_dilation(brain_mask()[_COARSE], iterations=2)
+    voxels = _STRIDE * np.array(np.nonzero(around))
+    return voxels, brain_mask()[tuple(voxels)], _template_at(voxels)
+
+
+def _template_at(voxels: np.ndarray) -> np.ndarray:
+    """The template, and its slope along each axis, at these points."""
+    return np.array([ndimage.map_coordinates(f, voxels, float, order=1) for f in _fields()])
+
+
+@cache
+def _fields() -> list[np.ndarray]:
+    return [stand_in_values(), *np.gradient(stand_in_values())]
 
 
 def _has_mni_grid(scan: Nifti1Image) -> bool:
