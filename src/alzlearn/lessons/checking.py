@@ -39,7 +39,7 @@ def wrong(reason: str) -> Mistake:
     return Mistake(f"Not right yet. {reason}")
 
 
-def call(answer: Callable, *arguments: object) -> Any:
+def call(answer: Callable, *arguments: Any) -> Any:
     """What the student's function returns. It must run, and leave its arrays as they were."""
     copies = deepcopy(arguments)
     try:
@@ -68,7 +68,7 @@ def unpack(found: Any, *names: str) -> list[np.ndarray]:
 
 
 def expect(
-    found: Any, right: ArrayLike, mistakes: Mapping[str, ArrayLike], what: str = "The result"
+    found: Any, right: ArrayLike, mistakes: Mapping[str, Any], what: str = "The result"
 ) -> None:
     """Raise a `Mistake` unless `found` is `right`.
 

@@ -71,7 +71,7 @@ def check_shrink(shrink: Callable) -> str:
     expect(call(shrink, z, 0.8), [-2.2, 0, 0, 0, 0, 1.7], mistakes)
 
     rng = np.random.default_rng(0)
-    x, D, code, alpha = rng.normal(size=30), rng.normal(size=(10, 30)), np.zeros(10), 10
+    x, D, code, alpha = rng.normal(size=30), rng.normal(size=(10, 30)), np.zeros(10), 3
     step = 0.5 / np.linalg.norm(D, 2) ** 2
     for _ in range(300):
         code = np.asarray(call(shrink, code - 2 * step * D @ (code @ D - x), step * alpha))

@@ -86,7 +86,7 @@ def plot_copies(versions: Mapping[str, np.ndarray], noise: np.ndarray, task: Tas
         (x, y), (copy_x, copy_y) = (plane.transform(each).T[[0, -1]] for each in (rows, copies))
         ax.scatter(copy_x, copy_y, s=8, color=GREY, alpha=0.5, label="noisy copies")
         ax.scatter(x, y, s=8, color=BLUE, label="subjects")
-        ax.set_title(f"{name}\n{recognised:.0%} of copies are nearest their own subject")
+        ax.set_title(f"{name}\n{recognised:.0%} of copies recognised")
         ax.set(xlabel="principal component 1", ylabel="principal component 2")
     figure.legend(
         *ax.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False

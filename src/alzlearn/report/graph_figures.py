@@ -1,6 +1,7 @@
 """Figures of trees, graphs and decision functions."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,15 +15,16 @@ from alzlearn.manifold.graphs import normalised_laplacian
 from alzlearn.report.style import BLUE, CLASS_COLOURS, GREY, RED, data_label, panels
 
 TOY = "Simulated toy data"
+GRID = 150
 
 
 def plot_toy_forest(X: np.ndarray, forest: ForestAffinity, row: int) -> Figure:
     """The leaves of two trees, and the whole forest's affinity to one row."""
     figure, axes = panels(3, (3.1, 2.9), sharex=True, sharey=True)
-    across, up, points = _plane(X)
+    points = _plane(X)
     for number, (ax, tree) in enumerate(zip(axes[:2], forest.trees_, strict=False), start=1):
-        leaves = np.unique(tree.leaves(points), return_inverse=True)[1].reshape(across.shape)
-        ax.pcolormesh(across, up, leaves, cmap="tab20", alpha=0.45)
+        leaves = np.unique(tree.leaves(points), return_inverse=True)[1]
+        _paint(ax, points, leaves, cmap="tab20", alpha=0.45)
         ax.scatter(*X.T, s=5, color="k")
         ax.set(title=f"the leaves of tree {number}", xlabel="feature 1")
     dots = axes[2].scatter(*X.T, s=12, c=forest.affinity_[row], cmap="viridis", vmin=0)
@@ -39,11 +41,10 @@ def plot_toy_decisions(
 ) -> Figure:
     """The side of the boundary that each decision function puts the plane on."""
     figure, axes = panels(len(functions), (3.1, 2.9), sharex=True, sharey=True)
-    across, up, points = _plane(X)
+    points = _plane(X)
     sides = LinearSegmentedColormap.from_list("sides", [BLUE, RED])
     for ax, (title, function) in zip(axes, functions.items(), strict=True):
-        positive = function(points).reshape(across.shape) > 0
-        ax.pcolormesh(across, up, positive, cmap=sides, alpha=0.15, vmin=0, vmax=1)
+        _paint(ax, points, function(points) > 0, cmap=sides, alpha=0.15, vmin=0, vmax=1)
         ax.scatter(*X[y < 0].T, s=6, color=GREY)
         ax.scatter(*X[y >= 0].T, s=60, c=CLASS_COLOURS[y[y >= 0]], edgecolor="white")
         ax.set(title=title, xlabel="feature 1")
@@ -105,7 +106,14 @@ def _name_classes(figure: Figure, task: Task) -> Figure:
     return figure
 
 
-def _plane(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _plane(X: np.ndarray) -> np.ndarray:
     low, high = X.min(axis=0) - 0.2, X.max(axis=0) + 0.2
-    across, up = np.meshgrid(*np.linspace(low, high, 150).T)
-    return across, up, np.column_stack([across.ravel(), up.ravel()])
+    across, up = np.meshgrid(*np.linspace(low, high, GRID).T)
+    return np.column_stack([across.ravel(), up.ravel()])
+
+
+def _paint(ax: Axes, points: np.ndarray, values: np.ndarray, **style: Any) -> None:
+    # As an image, which a slider redraws sooner than a mesh.
+    (left, bottom), (right, top) = points[0], points[-1]
+    style |= {"extent": (left, right, bottom, top), "origin": "lower", "aspect": "auto"}
+    ax.imshow(values.reshape(GRID, GRID), interpolation="nearest", **style)

@@ -31,7 +31,7 @@ def plot_code(image: np.ndarray, code: np.ndarray, atoms: np.ndarray, title: str
         ax.imshow(pixels.reshape(isqrt(len(image)), -1), cmap="gray_r", vmin=0, vmax=1)
         ax.set_title(name)
         ax.set_axis_off()
-    middle.bar(range(1, len(code) + 1), code, color=SKY)
+    middle.vlines(range(1, len(code) + 1), 0, code, color=SKY)
     middle.axhline(0, color="k", linewidth=0.5)
     used = f"{np.count_nonzero(code)} of {len(code)} atoms used"
     middle.set(title=used, xlabel="atom", ylabel="weight")
