@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from alzlearn import ForestAffinity
 from alzlearn.manifold.gain import RIDGE, diagonal_gains, full_gains
-from alzlearn.manifold.graphs import MAX_ROWS
+from alzlearn.manifold.graphs import MAX_MATRIX_ROWS, MAX_ROWS
 
 
 def equation_4(rows, left, diagonal):
@@ -68,6 +68,9 @@ def test_a_columns_unit_does_not_change_the_forest():
 def test_too_many_rows_are_refused():
     with pytest.raises(ValueError, match="random subset"):
         ForestAffinity().fit(np.zeros((MAX_ROWS + 1, 2)))
+    forest = ForestAffinity(1).fit(np.zeros((MAX_MATRIX_ROWS + 1, 2)))
+    with pytest.raises(ValueError, match="random subset"):
+        _ = forest.affinity_
 
 
 @parametrize_with_checks([ForestAffinity(3)])

@@ -19,8 +19,14 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from alzlearn.manifold.forest import ForestAffinity
-from alzlearn.manifold.graphs import check_graph_size, neighbour_graph, normalised_laplacian
-from alzlearn.manifold.kernels import Space, expansions, fit_space
+from alzlearn.manifold.graphs import (
+    Operator,
+    check_graph_size,
+    check_size,
+    laplacian_operator,
+    sparse_neighbour_graph,
+)
+from alzlearn.manifold.kernels import BATCH_ROWS, Space, choose_anchors, expansions, fit_space
 from alzlearn.manifold.labels import split_labels
 from alzlearn.manifold.tuning import Trial, best_width, inner_folds, try_kernel
 
@@ -45,6 +51,7 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
     gamma_i: float | None
     divide_by_n2: bool
     scaling: str
+    n_anchors: int
     random_state: int | np.random.RandomState | None
 
     _parameter_constraints: ClassVar[dict] = {
@@ -52,10 +59,13 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
         "gamma_i": [Interval(Real, 0, None, closed="left"), None],
         "divide_by_n2": ["boolean"],
         "scaling": [StrOptions({"auto", "columns", "global"})],
+        "n_anchors": [Interval(Integral, 1, None, closed="left")],
         "random_state": ["random_state"],
     }
 
-    def _penalties(self, spaces: list[Space], rng: np.random.RandomState) -> Iterator[np.ndarray]:
+    def _penalties(
+        self, X: np.ndarray, spaces: list[Space], rng: np.random.RandomState
+    ) -> Iterator[Operator]:
         """The matrix M, for each scaling of the rows."""
         raise NotImplementedError
 
@@ -66,21 +76,24 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
         """Fit on labelled and unlabelled rows together; -1 in y marks an unlabelled row."""
         self._validate_params()
         rows = validate_data(self, X, dtype=np.float64)
-        check_graph_size(len(rows))
+        check_size(len(rows))
         is_labelled, self.classes_, numbers = split_labels(y)
         check_consistent_length(rows, is_labelled)
-        labelled, rng = np.flatnonzero(is_labelled), check_random_state(self.random_state)
+        rng = check_random_state(self.random_state)
+        anchors = choose_anchors(is_labelled, self.n_anchors, rng)
+        check_graph_size(len(anchors))
+        labelled = np.flatnonzero(is_labelled[anchors])
 
         if self.variant == "tuned":
-            candidates = self._candidates(rows, labelled, numbers, rng)
+            candidates = self._candidates(rows, anchors, labelled, numbers, rng)
             chosen = min(candidates, key=lambda candidate: (candidate.trial.loss, candidate.ratio))
         else:
-            chosen = self._fixed(rows, labelled, rng)
+            chosen = self._fixed(rows, anchors, labelled, rng)
         trial, self.scaling_, self._space, self.width_, ratio, self._expansion = chosen
         self.gamma_a_ = 1 / (2 * trial.C)
         self.gamma_i_ = ratio * self.gamma_a_
 
-        kernel = self._modified_kernel(rows[labelled])
+        kernel = self._modified_kernel(rows[is_labelled])
         unbounded = self._has_no_minimum()
         limit = MAX_ITERATIONS_AS_PRINTED if unbounded else MAX_ITERATIONS
         self.svm_ = SVC(kernel="precomputed", C=trial.C, max_iter=limit, random_state=0)
@@ -99,18 +112,25 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
         kernel = self._checked_kernel(X)
         return self.classes_[self.svm_.predict(kernel)]
 
-    def _fixed(self, X: np.ndarray, labelled: np.ndarray, rng: np.random.RandomState) -> _Candidate:
+    def _fixed(
+        self, X: np.ndarray, anchors: np.ndarray, labelled: np.ndarray, rng: np.random.RandomState
+    ) -> _Candidate:
         gamma_a = PAPER_GAMMA_A if self.gamma_a is None else self.gamma_a
         gamma_i = PAPER_GAMMA_I if self.gamma_i is None else self.gamma_i
         ratio = gamma_i / gamma_a / (len(X) ** 2 if self.divide_by_n2 else 1)
         scaling = "columns" if self.scaling == "auto" else self.scaling
-        space = fit_space(X, scaling)
-        (penalty,) = self._penalties([space], rng)
-        (expansion,) = expansions(space.kernel(X, 1.0), penalty, [ratio], labelled)
+        space = fit_space(X, scaling, anchors)
+        (penalty,) = self._penalties(X, [space], rng)
+        (expansion,) = expansions(space, X, 1.0, penalty, [ratio], labelled)
         return _Candidate(Trial(np.nan, 1 / (2 * gamma_a)), scaling, space, 1.0, ratio, expansion)
 
     def _candidates(
-        self, X: np.ndarray, labelled: np.ndarray, y: np.ndarray, rng: np.random.RandomState
+        self,
+        X: np.ndarray,
+        anchors: np.ndarray,
+        labelled: np.ndarray,
+        y: np.ndarray,
+        rng: np.random.RandomState,
     ) -> Iterator[_Candidate]:
         """For each scaling: the best plain SVM, then that kernel under ever stronger penalties."""
         if self.gamma_a is not None or self.gamma_i is not None or self.divide_by_n2:
@@ -118,24 +138,27 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
                 "variant='tuned' chooses gamma_a and gamma_i itself. "
                 "To set them, or divide_by_n2, pass another variant."
             )
-        folds = inner_folds(y, rng)
+        folds, known = inner_folds(y, rng), X[anchors[labelled]]
         scalings = ["columns", "global"] if self.scaling == "auto" else [self.scaling]
-        spaces = [fit_space(X, scaling) for scaling in scalings]
-        no_graph = np.equal.outer(np.arange(len(X)), labelled).astype(float)
-        for scaling, space, M in zip(scalings, spaces, self._penalties(spaces, rng), strict=True):
-            width, trial = best_width(space, X[labelled], y, folds)
+        spaces = [fit_space(X, scaling, anchors) for scaling in scalings]
+        penalties = self._penalties(X, spaces, rng)
+        no_graph = np.equal.outer(np.arange(len(anchors)), labelled).astype(float)
+        for scaling, space, M in zip(scalings, spaces, penalties, strict=True):
+            width, trial = best_width(space, known, y, folds)
             yield _Candidate(trial, scaling, space, width, 0.0, no_graph)
-            kernel = space.kernel(X, width)
-            for ratio, B in zip(RATIOS, expansions(kernel, M, RATIOS, labelled), strict=True):
-                trial = try_kernel(kernel[labelled] @ B, y, folds)
-                yield _Candidate(trial, scaling, space, width, ratio, B)
+            kernel, modified = (
+                space.kernel(known, width),
+                expansions(space, X, width, M, RATIOS, labelled),
+            )
+            for ratio, B in zip(RATIOS, modified, strict=True):
+                yield _Candidate(try_kernel(kernel @ B, y, folds), scaling, space, width, ratio, B)
 
     def _checked_kernel(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         return self._modified_kernel(validate_data(self, X, dtype=np.float64, reset=False))
 
     def _modified_kernel(self, X: np.ndarray) -> np.ndarray:
-        batches = gen_batches(len(X), 2048)
+        batches = gen_batches(len(X), BATCH_ROWS)
         return np.vstack([self._space.kernel(X[b], self.width_) @ self._expansion for b in batches])
 
 
@@ -152,6 +175,8 @@ class MLAR(_GraphSVM):
     divide_by_n2 : divide γI by the squared number of rows, as Belkin et al. 2006 do.
     scaling : "columns" standardises each column, and "global" gives all one scale, as suits
         pixels. "auto" tries both when tuned, and is "columns" otherwise.
+    n_anchors : up to this many unlabelled rows the solution is exact. Beyond it, f is built from a
+        random `n_anchors` of them and the labelled rows; the graph still covers every row.
     n_trees, max_depth, n_candidates, covariance : as in `ForestAffinity`.
 
     Attributes
@@ -174,6 +199,7 @@ class MLAR(_GraphSVM):
         gamma_i: float | None = None,
         divide_by_n2: bool = False,
         scaling: str = "auto",
+        n_anchors: int = 2000,
         n_trees: int = 100,
         max_depth: int = 5,
         n_candidates: int = 50,
@@ -185,6 +211,7 @@ class MLAR(_GraphSVM):
         self.gamma_i = gamma_i
         self.divide_by_n2 = divide_by_n2
         self.scaling = scaling
+        self.n_anchors = n_anchors
         self.n_trees = n_trees
         self.max_depth = max_depth
         self.n_candidates = n_candidates
@@ -194,7 +221,9 @@ class MLAR(_GraphSVM):
     def _has_no_minimum(self) -> bool:
         return self.variant == "as_printed"
 
-    def _penalties(self, spaces: list[Space], rng: np.random.RandomState) -> Iterator[np.ndarray]:
+    def _penalties(
+        self, X: np.ndarray, spaces: list[Space], rng: np.random.RandomState
+    ) -> Iterator[Operator]:
         as_printed = self.variant == "as_printed"
         forest = ForestAffinity(
             self.n_trees,
@@ -205,8 +234,10 @@ class MLAR(_GraphSVM):
             random_state=rng,
         )
         # Rescaling a centred column moves no row across a cut, so one forest serves every scaling.
-        affinity = forest.fit(spaces[0].rows).affinity_
-        return iter([affinity if as_printed else normalised_laplacian(affinity)] * len(spaces))
+        times = forest.fit(spaces[0].place(X)).affinity_times
+        # Every row shares its own leaf, so S has ones on its diagonal.
+        M = times if as_printed else laplacian_operator(lambda f: times(f) - f, len(X))
+        return iter([M] * len(spaces))
 
 
 class LapSVM(_GraphSVM):
@@ -216,7 +247,7 @@ class LapSVM(_GraphSVM):
     ----------
     variant : "tuned", or "as_printed" for fixed constants, by default those of the MLAR paper.
     n_neighbors : how many neighbours each row is joined to.
-    gamma_a, gamma_i, divide_by_n2, scaling : as in `MLAR`, whose attributes it has too.
+    gamma_a, gamma_i, divide_by_n2, scaling, n_anchors : as in `MLAR`, whose attributes it has too.
     """
 
     _parameter_constraints: ClassVar[dict] = {
@@ -233,6 +264,7 @@ class LapSVM(_GraphSVM):
         gamma_i: float | None = None,
         divide_by_n2: bool = False,
         scaling: str = "auto",
+        n_anchors: int = 2000,
         n_neighbors: int = 6,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -241,9 +273,13 @@ class LapSVM(_GraphSVM):
         self.gamma_i = gamma_i
         self.divide_by_n2 = divide_by_n2
         self.scaling = scaling
+        self.n_anchors = n_anchors
         self.n_neighbors = n_neighbors
         self.random_state = random_state
 
-    def _penalties(self, spaces: list[Space], rng: np.random.RandomState) -> Iterator[np.ndarray]:
+    def _penalties(
+        self, X: np.ndarray, spaces: list[Space], rng: np.random.RandomState
+    ) -> Iterator[Operator]:
         for space in spaces:
-            yield normalised_laplacian(neighbour_graph(space.rows, self.n_neighbors))
+            graph = sparse_neighbour_graph(space.place(X), self.n_neighbors)
+            yield laplacian_operator(graph.dot, len(X))

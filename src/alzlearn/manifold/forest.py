@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import (
@@ -18,9 +19,11 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from alzlearn.manifold.gain import diagonal_gains, full_gains
-from alzlearn.manifold.graphs import check_graph_size
+from alzlearn.manifold.graphs import check_graph_size, check_size
 
 _GAINS: dict[str, Callable] = {"diagonal": diagonal_gains, "full": full_gains}
+# As printed, sharing a leaf lowers a pair from exp(0) to exp(−1).
+_DROP = 1 - np.exp(-1)
 
 
 class Tree(NamedTuple):
@@ -56,7 +59,7 @@ class ForestAffinity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     Attributes
     ----------
-    affinity_ : array (n, n), the affinity between the fitted rows.
+    affinity_ : array (n, n), the affinity between the fitted rows, made each time that it is read.
     trees_ : list of Tree.
     """
 
@@ -89,15 +92,21 @@ class ForestAffinity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         self._validate_params()
         rows = validate_data(self, X, dtype=np.float64, order="C")
-        check_graph_size(len(rows))
+        check_size(len(rows))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         # The gain sees standardised columns, so that its ridge means the same in any unit.
         standardised = np.ascontiguousarray(StandardScaler().fit_transform(rows))
-        self.trees_ = [self._grow(rows, standardised, rng) for _ in range(self.n_trees)]
+        columns = rows.T.copy()
+        self.trees_ = [self._grow(columns, standardised, rng) for _ in range(self.n_trees)]
         self._members = self._leaf_members(rows)
         self._n_features_out = len(rows)
-        self.affinity_ = self._affinity(self._members)
         return self
+
+    @property
+    def affinity_(self) -> np.ndarray:
+        check_is_fitted(self)
+        check_graph_size(self._n_features_out)
+        return self._affinity(self._members)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Affinity of each row of X to each fitted row."""
@@ -105,29 +114,33 @@ class ForestAffinity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         rows = validate_data(self, X, dtype=np.float64, reset=False)
         return self._affinity(self._leaf_members(rows))
 
-    def _grow(self, X: np.ndarray, standardised: np.ndarray, rng: np.random.Generator) -> Tree:
+    def affinity_times(self, values: np.ndarray) -> np.ndarray:
+        """`affinity_ @ values`, by way of the leaves and so with no n × n matrix."""
+        shared = self._members @ (self._members.T @ values) / len(self.trees_)
+        return values.sum(axis=0) - _DROP * shared if self.variant == "as_printed" else shared
+
+    def _grow(
+        self, columns: np.ndarray, standardised: np.ndarray, rng: np.random.Generator
+    ) -> Tree:
         as_printed = self.variant == "as_printed"
         n_nodes = 2 ** (self.max_depth + 1)
         tree = Tree(np.full(n_nodes, -1), np.zeros(n_nodes))
-        waiting = [(1, np.arange(len(X)))]
+        waiting = [(1, np.arange(len(standardised)))]
         while waiting:
             node, rows = waiting.pop()
             if 2 * node >= n_nodes or len(rows) < 2:
                 continue
-            features = rng.integers(X.shape[1], size=self.n_candidates)
-            values = X.T[np.ix_(features, rows)]
-            low, high = values.min(axis=1), values.max(axis=1)
-            thresholds = (high - low) / 2 if as_printed else (high + low) / 2
-            # A cut outside the data leaves a child empty, and that has no covariance.
-            usable = np.flatnonzero((low < thresholds) & (thresholds <= high))
-            if len(usable) == 0:
+            drawn = rng.integers(len(columns), size=self.n_candidates)
+            features, thresholds, goes_left = _cuts(columns, rows, drawn, as_printed)
+            if len(features) == 0:
                 continue
-            goes_left = np.ascontiguousarray(values[usable] < thresholds[usable, None])
-            gains = _GAINS[self.covariance](standardised[rows], goes_left)
-            # Rounded, so that a tie goes to the first candidate on every machine.
-            best = np.argmax(np.round(-gains if as_printed else gains, 8))
-            tree.feature[node] = features[usable[best]]
-            tree.threshold[node] = thresholds[usable[best]]
+            best = 0
+            # Every cut of two rows parts them alike.
+            if len(features) > 1 and len(rows) > 2:
+                gains = _GAINS[self.covariance](standardised.take(rows, axis=0), goes_left)
+                # Rounded, so that a tie goes to the first candidate on every machine.
+                best = np.rint(gains * (-1e8 if as_printed else 1e8)).argmax()
+            tree.feature[node], tree.threshold[node] = features[best], thresholds[best]
             waiting += [(2 * node, rows[goes_left[best]]), (2 * node + 1, rows[~goes_left[best]])]
         return tree
 
@@ -142,4 +155,23 @@ class ForestAffinity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def _affinity(self, members: sparse.csr_array) -> np.ndarray:
         shared = (members @ self._members.T).toarray() / len(self.trees_)
-        return 1 - (1 - np.exp(-1)) * shared if self.variant == "as_printed" else shared
+        return 1 - _DROP * shared if self.variant == "as_printed" else shared
+
+
+@njit(cache=True, nogil=True)
+def _cuts(
+    columns: np.ndarray, rows: np.ndarray, features: np.ndarray, as_printed: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Eq. 5 on a node's rows: the features that part them, their thresholds, and who goes left."""
+    thresholds, usable = np.empty(len(features)), np.empty(len(features), dtype=np.bool_)
+    goes_left = np.empty((len(features), len(rows)), dtype=np.bool_)
+    for k, feature in enumerate(features):
+        column, low, high = columns[feature], np.inf, -np.inf
+        for row in rows:
+            low, high = min(low, column[row]), max(high, column[row])
+        thresholds[k] = (high - low) / 2 if as_printed else (high + low) / 2
+        # A cut outside the data leaves a child empty, and that has no covariance.
+        usable[k] = low < thresholds[k] <= high
+        for i, row in enumerate(rows):
+            goes_left[k, i] = column[row] < thresholds[k]
+    return features[usable], thresholds[usable], goes_left[usable]

@@ -34,45 +34,60 @@ def full_gains(rows: np.ndarray, goes_left: np.ndarray) -> np.ndarray:
     return (node - np.array(children)) / len(rows)
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def diagonal_gains(rows: np.ndarray, goes_left: np.ndarray) -> np.ndarray:
     """Gains with Λ = diag(variances) + RIDGE·I."""
     n, width = rows.shape
-    total, squares = np.zeros(width), np.zeros(width)
-    for i in range(n):
-        _accumulate(rows[i], total, squares)
-    node = _log_det(total, squares, n)
+    members = np.arange(n)
+    whole, part, rest = np.empty((2, width)), np.empty((2, width)), np.empty((2, width))
+    _sum_moments(rows, members, whole)
+    node = _log_det(whole, n)
 
     gains = np.empty(len(goes_left))
     for candidate, left in enumerate(goes_left):
         # Sum the smaller child; the larger one is what remains.
-        side = 2 * left.sum() <= n
-        count, part, part_squares = 0, np.zeros(width), np.zeros(width)
+        side, count = 2 * left.sum() <= n, 0
         for i in range(n):
-            if left[i] == side:
-                count += 1
-                _accumulate(rows[i], part, part_squares)
-        smaller = _log_det(part, part_squares, count)
-        larger = _log_det(total - part, squares - part_squares, n - count)
-        gains[candidate] = node - (count * smaller + (n - count) * larger) / n
+            members[count] = i
+            count += left[i] == side
+        _sum_moments(rows, members[:count], part)
+        np.subtract(whole.ravel(), part.ravel(), rest.ravel())
+        children = count * _log_det(part, count) + (n - count) * _log_det(rest, n - count)
+        gains[candidate] = node - children / n
     return gains
 
 
-@njit(cache=True, fastmath=True, inline="always")
-def _accumulate(row: np.ndarray, total: np.ndarray, squares: np.ndarray) -> None:
-    for j in range(len(row)):
-        total[j] += row[j]
-        squares[j] += row[j] * row[j]
+@njit(cache=True, fastmath=True)
+def _sum_moments(rows: np.ndarray, members: np.ndarray, out: np.ndarray) -> None:
+    """Put each column's sum over these rows in out[0], and its sum of squares in out[1]."""
+    sums, squares = out[0], out[1]
+    for j in range(len(sums)):
+        sums[j], squares[j] = 0.0, 0.0
+    # Four rows at a time, because storing the sums costs more than the additions.
+    in_fours = len(members) // 4 * 4
+    for i in range(0, in_fours, 4):
+        a, b = rows[members[i]], rows[members[i + 1]]
+        c, d = rows[members[i + 2]], rows[members[i + 3]]
+        for j in range(len(sums)):
+            sums[j] += a[j] + b[j] + c[j] + d[j]
+            squares[j] += a[j] * a[j] + b[j] * b[j] + c[j] * c[j] + d[j] * d[j]
+    for i in range(in_fours, len(members)):
+        a = rows[members[i]]
+        for j in range(len(sums)):
+            sums[j] += a[j]
+            squares[j] += a[j] * a[j]
 
 
 @njit(cache=True, fastmath=True)
-def _log_det(total: np.ndarray, squares: np.ndarray, n: int) -> float:
+def _log_det(moments: np.ndarray, n: int) -> float:
+    if n == 1:
+        return moments.shape[1] * np.log(RIDGE)
     # One logarithm for 64 factors: standardised variances keep that product within range.
     result, share = 0.0, 1.0 / n
-    for start in range(0, len(total), 64):
-        sums, sums_of_squares = total[start : start + 64], squares[start : start + 64]
+    for start in range(0, moments.shape[1], 64):
+        sums, squares = moments[0, start : start + 64], moments[1, start : start + 64]
         product = 1.0
         for j in range(len(sums)):
-            product *= sums_of_squares[j] * share - (sums[j] * share) ** 2 + RIDGE
+            product *= squares[j] * share - (sums[j] * share) ** 2 + RIDGE
         result += np.log(product)
     return result

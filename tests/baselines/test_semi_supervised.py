@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.semi_supervised import LabelSpreading
+
+from alzlearn.baselines.semi_supervised import TunedSelfTraining, TunedSpreading, held_out_votes
+from alzlearn.manifold.graphs import normalised_laplacian
+
+
+def test_the_closed_form_equals_spreading_with_each_label_hidden_in_turn():
+    X, truth = make_blobs(40, centers=3, cluster_std=4, random_state=0)
+    labelled = np.arange(12)
+    votes = held_out_votes(
+        normalised_laplacian(rbf_kernel(X, gamma=0.1)), 0.8, labelled, truth[:12]
+    )
+    for row in labelled:
+        y = np.where((np.arange(40) < 12) & (np.arange(40) != row), truth, -1)
+        model = LabelSpreading(gamma=0.1, alpha=0.8, max_iter=999, tol=1e-10).fit(X, y)
+        np.testing.assert_allclose(votes[row] / votes[row].sum(), model.label_distributions_[row])
+
+
+def test_tuned_spreading_follows_two_moons_to_new_rows():
+    X, moon = make_moons(400, noise=0.06, random_state=0)
+    y = np.where(np.arange(300) < 12, moon[:300], -1)
+    assert TunedSpreading().fit(X[:300], y).score(X[300:], moon[300:]) > 0.98
+
+
+@pytest.mark.parametrize("model", [TunedSpreading(), TunedSelfTraining(0)])
+@pytest.mark.parametrize("n_labelled", [3, 30])
+def test_three_blobs_are_told_apart(model, n_labelled):
+    truth = np.arange(150) % 3
+    X = 8 * np.eye(3)[truth] + np.random.default_rng(0).normal(size=(150, 3))
+    assert model.fit(X, np.where(np.arange(150) < n_labelled, truth, -1)).score(X, truth) > 0.97
