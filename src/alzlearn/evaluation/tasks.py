@@ -86,7 +86,8 @@ def draw_groups(cohort: Cohort, sizes: Mapping[str, int], seed: int) -> Cohort:
 
 
 def benchmark_task(benchmark: Benchmark) -> Task:
-    return Task(benchmark.name, benchmark.simulated, "two classes", benchmark.X, benchmark.y)
+    name = {2: "two classes", 10: "ten classes"}[len(set(benchmark.y))]
+    return Task(benchmark.name, benchmark.simulated, name, benchmark.X, benchmark.y)
 
 
 def image_task(images: ImageSet) -> Task:
