@@ -53,7 +53,7 @@ def limit_threads(most: int) -> None:
     os.environ.update(dict.fromkeys(_THREAD_SETTINGS, str(threads)))
     # Workers inherit this one, which joblib does not know of. Scans are spread one to a worker.
     os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
     threadpool_limits(threads)
 
 
