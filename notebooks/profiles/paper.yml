@@ -16,3 +16,16 @@
 05_nddl_adni:
   best_on_csf: true
   competitors: true
+06_beyond_the_papers:
+  benchmarks: [digit1, usps, coil2, bci, g241c, g241d]
+  held_out: [parkinsons_speech, leaves]
+  n_splits: 12
+  n_side_splits: 6
+  n_draws: 30
+  image_sets: [mnist, cifar10, cifar10_colour]
+  layers: [64, 256]
+  n_subset: 4000
+  n_scored: 4000
+  curve_sizes: [100, 300, 1000, 10000]
+  full_width: true
+  networks: true

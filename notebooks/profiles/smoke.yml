@@ -27,3 +27,13 @@
   n_folds: 3
   n_repeats: 1
   n_side_repeats: 1
+06_beyond_the_papers:
+  benchmarks: [bci]
+  n_splits: 1
+  n_labelled: 5
+  n_draws: 2
+  layers: [4, 8]
+  n_subset: 100
+  n_scored: 100
+  curve_sizes: [50, 100]
+  n_train: 200

@@ -42,6 +42,9 @@ MISTAKES = {
         (", X[is_test]", ", add_noise(X[is_test])", "no noise"),
         ("[add_noise(train) for _ in range(5)]", "[add_noise(train)] * 5", "alike"),
     ],
+    "left_out_scores": [("y - G @ y", "G @ y", "misses its label"), ("ridge * ", "0 * ", "ridge")],
+    "whitened": [("np.sqrt(", "(", "square root"), (" @ V.T", "", "Rotate back")],
+    "pooled_code": [("threshold * lengths", "threshold", "length"), (".mean(", ".max(", "maximum")],
     "wilson_interval": [(" / (1 + z**2 / n)", "", "denominator is missing")],
     "paired_interval": [
         ("delta.std(ddof=1)", "np.hypot(first.std(ddof=1), second.std(ddof=1))", "independent"),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from builders.plain_forest import plain_tree
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import make_blobs
@@ -50,6 +51,15 @@ def test_affinity_is_the_mean_over_trees_of_each_pairs_value(variant):
     np.testing.assert_allclose(forest.affinity_, expected.mean(axis=0))
     np.testing.assert_allclose(forest.transform(X[:4]), forest.affinity_[:4])
     assert all(1 < len(set(tree.leaves(X))) <= 8 for tree in forest.trees_)
+
+
+@given(n=st.integers(2, 60), width=st.integers(1, 9), seed=st.integers(0, 99))
+def test_the_trees_are_those_of_plain_numpy(n, width, seed):
+    X = np.random.default_rng(seed).normal(size=(n, width)).round(1)
+    forest = ForestAffinity(2, max_depth=3, n_candidates=5, random_state=seed).fit(X)
+    rng = np.random.default_rng(np.random.RandomState(seed).randint(2**31))
+    for tree in forest.trees_:
+        np.testing.assert_array_equal(tree, plain_tree(X, rng, max_depth=3, n_candidates=5))
 
 
 def test_separate_blobs_share_no_leaf():

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable
 from inspect import signature
 
-from IPython import get_ipython
 from IPython.display import display
 from ipywidgets import SelectionSlider, interactive
 from matplotlib.figure import Figure
 
-from alzlearn.report.display import show
+from alzlearn.report.display import show, someone_is_there
 
 
 def explore(draw: Callable[..., Figure], caption: str, **choices: Iterable[float]) -> None:
@@ -16,7 +15,7 @@ def explore(draw: Callable[..., Figure], caption: str, **choices: Iterable[float
 
     Each slider starts at its argument's default, which is also what the still picture shows.
     """
-    if not _someone_is_there():
+    if not someone_is_there():
         show(draw(), caption)
         return
     sliders = {
@@ -29,9 +28,3 @@ def explore(draw: Callable[..., Figure], caption: str, **choices: Iterable[float
         for name, values in choices.items()
     }
     display(interactive(lambda **values: show(draw(**values), caption), **sliders))
-
-
-def _someone_is_there() -> bool:
-    # A front end with a keyboard says so in each request; papermill, nbconvert and nbgrader do not.
-    kernel = getattr(get_ipython(), "kernel", None)
-    return kernel is not None and kernel.get_parent()["content"].get("allow_stdin", False)

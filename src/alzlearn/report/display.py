@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import HTML, Image, display
 from matplotlib import pyplot
 from matplotlib.figure import Figure
@@ -19,6 +20,15 @@ def show(figure: Figure, caption: str) -> None:
     """Show a figure. The caption is also its alternative text."""
     display(Image(as_png(figure), alt=caption))
     pyplot.close(figure)
+    # A report makes its captions from that text, which JupyterLab does not show.
+    if someone_is_there():
+        say(caption)
+
+
+def someone_is_there() -> bool:
+    # A front end with a keyboard says so in each request; papermill, nbconvert and nbgrader do not.
+    kernel = getattr(get_ipython(), "kernel", None)
+    return kernel is not None and kernel.get_parent()["content"].get("allow_stdin", False)
 
 
 def say(sentence: str) -> None:

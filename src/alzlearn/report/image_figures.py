@@ -16,7 +16,11 @@ def plot_image_rows(rows: Mapping[str, np.ndarray], title: str, *, atoms: bool =
         side = isqrt(images.shape[1])
         if atoms:
             images = images / np.abs(images).max(axis=1, keepdims=True)
-        strip = np.hstack(list(images.reshape(-1, side, side)))
+        # A blank column keeps neighbours apart.
+        gaps = ((0, 0), (0, 0), (0, 1))
+        strip = np.hstack(
+            list(np.pad(images.reshape(-1, side, side), gaps, constant_values=np.nan))
+        )
         ax.imshow(strip, cmap="RdBu_r" if atoms else "gray_r", vmin=-atoms, vmax=1)
         ax.set_title(name, loc="left", fontsize="small")
         ax.set_axis_off()

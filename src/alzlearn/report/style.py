@@ -24,6 +24,8 @@ METHOD_COLOURS = {
     "NDDL": RED,
     "DDL": SKY,
     "CNN": PINK,
+    "Ensemble": "#000000",
+    "ConvDictionary": "#000000",
 }
 # By class number, so that -1, an unlabelled row, is the last.
 CLASS_COLOURS = np.array([BLUE, RED, "#b4bbc4"])
@@ -32,6 +34,7 @@ DATA_NAMES = {
     "simulated_pet": "simulated PET", "simulated_multimodal": "simulated cohort",
     "mnist": "MNIST", "mnist5k": "5,000 MNIST digits", "cifar10": "CIFAR-10", "svhn": "SVHN",
     "digit1": "Digit1", "usps": "USPS", "coil2": "COIL2", "bci": "BCI",
+    "cifar10_colour": "CIFAR-10 in colour", "parkinsons_speech": "Parkinson's speech",
 }  # fmt: skip
 
 
