@@ -16,12 +16,13 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from alzlearn.dictionary import kernel_ridge
 from alzlearn.dictionary.noise import Noise
-from alzlearn.dictionary.patches import Design, PatchLayer, learn_layer
+from alzlearn.dictionary.patches import Design, PatchLayer, gaussian_windows, learn_layer
 
 MIN_SIDE, MAX_SIDE = 4, 128
 MAX_IMAGES = 250_000  # noisy copies included
 N_EXAMPLES = 2000  # images from which the layers are learnt
 BATCH = 32
+THUMBNAIL_SIDE, THUMBNAIL_WEIGHT = 8, 0.25
 
 
 class ConvDictionaryClassifier(ClassifierMixin, BaseEstimator):
@@ -37,9 +38,11 @@ class ConvDictionaryClassifier(ClassifierMixin, BaseEstimator):
     threshold : a code is what the match with an atom exceeds this share of the patch's length by.
         0 only parts the two signs; None leaves the layers linear.
     whiten : whether patches are whitened before they are matched.
+    damping : in the first layer, whitening does not amplify what varies less than this share of
+        the mean variance. More suits images whose finest detail means nothing.
     n_iterations : rounds of dictionary learning. With 0 the atoms are random patches.
     head : "kernel" or "linear".
-    alpha : the ridge penalty.
+    alpha : the kernel head's ridge penalty. The linear head, which needs more, gets ten times it.
     flips : average each image's codes with those of its mirror image. Right for photographs of
         objects; wrong for writing, or wherever left and right differ in meaning.
     n_copies : noisy copies of each training image, seen by the layers and the classifier.
@@ -58,6 +61,7 @@ class ConvDictionaryClassifier(ClassifierMixin, BaseEstimator):
         n_channels: int = 256,
         threshold: float | None = 0.1,
         whiten: bool = True,
+        damping: float = 0.01,
         n_iterations: int = 5,
         head: str = "kernel",
         alpha: float = 0.03,
@@ -72,6 +76,7 @@ class ConvDictionaryClassifier(ClassifierMixin, BaseEstimator):
         self.n_channels = n_channels
         self.threshold = threshold
         self.whiten = whiten
+        self.damping = damping
         self.n_iterations = n_iterations
         self.head = head
         self.alpha = alpha
@@ -98,10 +103,11 @@ class ConvDictionaryClassifier(ClassifierMixin, BaseEstimator):
 
         # Row r stands for image r % n, and is a noisy copy of it from n on.
         rows = rng.permutation(len(images) * (1 + self.n_copies))
-        self._learn_layers(self._training_maps(images, rows[:N_EXAMPLES], rng), rng)
-        last = self.layers_[-1]
-        width = len(last.row_windows) * len(last.column_windows) * last.mixer.shape[1]
-        codes = np.empty((len(rows), width), np.float32)
+        examples = self._training_maps(images, rows[:N_EXAMPLES], rng)
+        self._learn_layers(examples, rng)
+        deep, thumbnails = self._through_layers(examples[:100]), _thumbnails(examples[:100])
+        self.thumbnail_scale_ = THUMBNAIL_WEIGHT * _spread(deep) / _spread(thumbnails)
+        codes = np.empty((len(rows), deep.shape[1] + thumbnails.shape[1]), np.float32)
         for part in gen_batches(len(rows), N_EXAMPLES):
             codes[part] = self._encode(self._training_maps(images, rows[part], rng))
         self.mean_code_ = codes.mean(axis=0, dtype=float).astype(np.float32)
@@ -118,7 +124,7 @@ class ConvDictionaryClassifier(ClassifierMixin, BaseEstimator):
                 f"The images' height, width and channels are {images.shape[1:]}, but the model "
                 f"was fitted on {self.image_shape_}. Resize them to match."
             )
-        scores = np.empty((len(images), len(self.classes_)))
+        scores = np.empty((len(images), len(self.classes_)), np.float32)
         for part in gen_batches(len(images), N_EXAMPLES):
             codes = normalize(self._encode(self._scaled(images[part])) - self.mean_code_)
             if self.training_codes_ is None:
@@ -157,42 +163,46 @@ class ConvDictionaryClassifier(ClassifierMixin, BaseEstimator):
             if depth:
                 parts = gen_batches(len(maps), BATCH)
                 maps = np.concatenate([self.layers_[-1].encode(maps[part]) for part in parts])
-            self.layers_.append(learn_layer(maps, self._design(depth, *maps.shape[1:]), rng))
+            self.layers_.append(learn_layer(maps, self._design(depth, *maps.shape[1:3]), rng))
         atoms = self.layers_[0].atoms_as_patches()
         self.atoms_ = atoms[..., 0] if atoms.shape[-1] == 1 else atoms
 
-    def _design(self, depth: int, height: int, width: int, channels: int) -> Design:
+    def _design(self, depth: int, height: int, width: int) -> Design:
         first, last = depth == 0, depth == len(self.layers) - 1
-        # A grey patch of 3 x 3 holds too little.
-        side = 4 if channels == 1 and min(height, width) >= 16 else 3
-        patch = min(side, height), min(side, width)
+        grey = self.image_shape_[2] == 1
+        side = (4 if grey else 3) if first and min(height, width) >= 12 else 2
         rows, columns = (
-            min(positions, 4 if last else int(np.clip(math.ceil(positions / 2), 6, 16)))
-            for positions in (height - patch[0] + 1, width - patch[1] + 1)
+            min(positions, 4 if last else int(np.clip(math.ceil(0.4 * positions), 6, 16)))
+            for positions in (height - side + 1, width - side + 1)
         )
         return Design(
             n_atoms=self.layers[depth],
-            patch=patch,
+            patch=(side, side),
             grid=(rows, columns),
-            n_directions=128,
-            floor=0.01 if first else 0.1,
+            n_directions=96,
+            floor=self.damping if first else 0.1,
             brightness=0.3 if first else 1,
-            n_channels=self.n_channels if last else 48,
-            evening=0.25 if last else 0,
+            n_channels=self.n_channels if last else (32 if grey else 48),
+            evening=0.2 if last else 0,
             threshold=self.threshold,
             whiten=self.whiten,
             n_iterations=self.n_iterations,
         )
 
+    def _through_layers(self, maps: np.ndarray) -> np.ndarray:
+        for layer in self.layers_:
+            maps = layer.encode(maps)
+        return maps.reshape(len(maps), -1)
+
     def _encode(self, images: np.ndarray) -> np.ndarray:
-        def through_layers(maps: np.ndarray) -> np.ndarray:
-            for layer in self.layers_:
-                maps = layer.encode(maps)
-            return maps.reshape(len(maps), -1)
+        def describe(maps: np.ndarray) -> np.ndarray:
+            # Whitening all but hides an image's overall colour, so a faint thumbnail goes along.
+            thumbnails = self.thumbnail_scale_ * _thumbnails(maps)
+            return np.hstack([self._through_layers(maps), thumbnails])
 
         views = (images, images[:, :, ::-1]) if self.flips else (images,)
         parts = gen_batches(len(images), BATCH)
-        return np.concatenate([sum(through_layers(view[part]) for view in views) for part in parts])
+        return np.concatenate([sum(describe(view[part]) for view in views) for part in parts])
 
     def _fit_head(self, codes: np.ndarray, classes: np.ndarray) -> None:
         targets = np.where(classes[:, None] == np.arange(len(self.classes_)), 1, -1)
@@ -214,13 +224,23 @@ class ConvDictionaryClassifier(ClassifierMixin, BaseEstimator):
             check_scalar(getattr(self, name), name, Integral, min_val=least)
         for name, most in (("gaussian", None), ("uniform", None), ("impulse", 1)):
             check_scalar(getattr(self, name), name, Real, min_val=0, max_val=most)
-        check_scalar(self.alpha, "alpha", Real, min_val=1e-4)
+        for name in ("alpha", "damping"):
+            check_scalar(getattr(self, name), name, Real, min_val=1e-3)
         if self.threshold is not None and not 0 <= self.threshold < 1:
             raise ValueError(f"threshold is {self.threshold}. Use None, or from 0 to below 1.")
         if self.head not in ("kernel", "linear"):
             raise ValueError(f"head is {self.head!r}. Use 'kernel' or 'linear'.")
         if self.n_copies and not (self.gaussian or self.impulse or self.uniform):
             raise ValueError("The copies have no noise: set gaussian, impulse or uniform.")
+
+
+def _thumbnails(maps: np.ndarray) -> np.ndarray:
+    rows, columns = (gaussian_windows(side, min(side, THUMBNAIL_SIDE)) for side in maps.shape[1:3])
+    return (rows @ np.moveaxis(maps, 3, 1) @ columns.T).reshape(len(maps), -1)
+
+
+def _spread(rows: np.ndarray) -> float:
+    return math.sqrt(rows.var(axis=0).sum()) or 1.0
 
 
 def _as_images(X: ArrayLike, most: float = math.inf) -> np.ndarray:
