@@ -100,7 +100,7 @@ def test_a_stamp_changes_with_what_its_notebook_depends_on(tmp_path):
     assert changed(mci_unlabelled=True) == {"03", "07"}
     assert changed(seed=1) == before.keys()
     table.write_text("other")
-    assert changed() == {"01", "02", "03", "05", "07"}
+    assert changed() == {"01", "02", "03", "05", "06", "07"}
     with pytest.raises(ValueError, match="no notebook '4'"):
         choose(plan(folders, "course", {}), ["4"])
 

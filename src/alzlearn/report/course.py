@@ -1,17 +1,15 @@
 """The student and instructor editions, made from the notebooks and their solutions."""
 
-import json
 import re
 from collections.abc import Iterator
 from copy import deepcopy
-from hashlib import sha256
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
-from alzlearn.files import atomic_path, write_text
 from alzlearn.report.folders import RECORDED, TABLES
+from alzlearn.report.study import write_unless_edited
 
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?### END SOLUTION$", re.DOTALL | re.MULTILINE)
 BLANK = r"\1# YOUR CODE HERE\n\1raise NotImplementedError()"
@@ -24,18 +22,7 @@ def write_editions(root: Path) -> Path:
     it was written here is someone's work, and is kept.
     """
     course = root / "course"
-    ledger = course / ".written.json"
-    written = json.loads(ledger.read_bytes()) if ledger.exists() else {}
-    for name, content in dict(_contents(root)).items():
-        path, digest = course / name, sha256(content).hexdigest()
-        present = sha256(path.read_bytes()).hexdigest() if path.exists() else None
-        if present not in (None, digest, written.get(name)):
-            print(f"Kept course/{name}, which was edited. For a new copy, move it and run again.")
-            continue
-        with atomic_path(path) as scratch:
-            scratch.write_bytes(content)
-        written[name] = digest
-    write_text(ledger, json.dumps(written, indent=2) + "\n")
+    write_unless_edited(course, dict(_contents(root)))
     return course
 
 
