@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from builders.plain_forest import plain_tree
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.preprocessing import scale
 
@@ -13,7 +14,6 @@ from alzlearn.datasets.packaged import load_benchmark, load_csf
 from alzlearn.manifold.classifiers import RATIOS
 from alzlearn.manifold.tuning import COSTS
 from benchmarks.harness import MAX_GROWTH, Figure, cost, race, speedup
-from tests.builders.plain_forest import plain_tree
 
 ESTIMATORS = ("MLAR", "LapSVM", "ManifoldEnsemble")
 

@@ -1,6 +1,5 @@
 """Reading a scan, whatever its format, or saying why it cannot be read rightly."""
 
-import gzip
 import warnings
 import zlib
 from io import BytesIO
@@ -9,6 +8,7 @@ from typing import cast
 
 import nibabel as nib
 import numpy as np
+from isal import igzip, isal_zlib
 from nibabel import Nifti1Image
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
@@ -28,6 +28,7 @@ _DAMAGE = (
     EOFError,
     OverflowError,
     zlib.error,
+    isal_zlib.error,
 )
 _ANALYZE_ENDINGS = (".hdr", ".img", ".mat", ".hdr.gz", ".img.gz", ".mat.gz")
 
@@ -61,7 +62,7 @@ def load_scan(path: str | Path) -> Nifti1Image:
             _require_volume(image, str(path))
             # In one piece is quicker than nibabel's stream, and it also verifies the checksum.
             voxels = cast(ArrayProxy, image.dataobj)
-            voxels.file_like = BytesIO(gzip.decompress(path.read_bytes()))
+            voxels.file_like = BytesIO(igzip.decompress(path.read_bytes()))
         return _as_volume(image, str(path))
     except _DAMAGE as error:
         raise ValueError(
