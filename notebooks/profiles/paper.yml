@@ -14,6 +14,7 @@
   n_validation: 5000
   networks: true
 05_nddl_adni:
+  n_side_repeats: 2
   best_on_csf: true
   competitors: true
 06_beyond_the_papers:

@@ -5,11 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from sklearn.dummy import DummyClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from alzlearn.baselines.svm import TunedSVM
 from alzlearn.datasets.cohort import Cohort
@@ -18,15 +15,6 @@ from alzlearn.evaluation.protocols import repeated_folds
 from alzlearn.evaluation.tasks import Task
 from alzlearn.manifold.classifiers import MLAR, LapSVM
 from alzlearn.manifold.labels import UNLABELLED
-
-
-def reference_methods() -> list[Method]:
-    """What can be scored without looking at any feature."""
-    demographic = make_pipeline(StandardScaler(), LogisticRegression())
-    return [
-        Method("Reference", "majority_class", DummyClassifier()),
-        Method("Reference", "age_and_sex", demographic, age_and_sex_only=True),
-    ]
 
 
 def paper_methods(n_trees: int, scaling: str = "columns") -> list[Method]:

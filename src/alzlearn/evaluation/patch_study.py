@@ -20,12 +20,8 @@ from alzlearn.evaluation.tasks import Task, image_task
 
 SHAPES = {784: (28, 28), 1024: (32, 32), 3072: (32, 32, 3)}
 # Chosen on validation images, and frozen before any test image was scored.
-FULL_WIDTH: dict[str, dict[str, Any]] = {
-    "mnist5k": {},
-    "mnist": {},
-    "cifar10": {},
-    "cifar10_colour": {},
-}
+FOR_DIGITS: dict[str, Any] = {"layers": (32, 512), "n_channels": 128, "damping": 0.3, "alpha": 0.01}
+FOR_PHOTOGRAPHS: dict[str, Any] = {"layers": (64, 1024), "n_channels": 384}
 # The CNN sees about this many images in all, however few there are.
 CNN_VIEWS, CNN_MOST_EPOCHS = 50_000, 100
 
@@ -45,7 +41,8 @@ def small_test(images: ImageSet, n_train: int, n_test: int, protocol: str) -> Ex
 def final_method(task: Task, layers: Sequence[int] | None) -> Method:
     """With these layers, or with the frozen settings."""
     if layers is None:
-        return _patch_method(task, "ours", **FULL_WIDTH[task.dataset])
+        frozen = FOR_PHOTOGRAPHS if _is_photographs(task) else FOR_DIGITS
+        return _patch_method(task, "ours", **frozen)
     return _patch_method(task, "narrow", layers=layers)
 
 
