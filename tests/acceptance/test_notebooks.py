@@ -54,7 +54,8 @@ def test_results_have_one_row_a_score_each_with_an_interval(reports):
     )
     assert not results.duplicated(["notebook", *NAMES, "metric"]).any()
     assert results.eval("0 <= ci_low <= value <= ci_high <= 1 and ci_low < ci_high").all()
-    assert set(select(results, data_kind="real")["dataset"]) == {"csf", "bci", "parkinsons_speech", "mnist5k"}
+    real = set(select(results, data_kind="real")["dataset"])
+    assert real == {"csf", "bci", "parkinsons_speech", "mnist5k"}
     assert set(results["notebook"].str[:2]) == {"02", "03", "04", "05", "06"}
 
 
