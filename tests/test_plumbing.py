@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -50,3 +52,14 @@ def test_the_fingerprint_follows_imports_and_nothing_else(tmp_path, monkeypatch)
     assert (edited := fingerprint(c="import numpy  # edited")) != first
     monkeypatch.setattr(cache, "version", lambda name: "another release")
     assert fingerprint() != edited
+
+
+def test_imports_run_one_way():
+    layers = ["__main__", "lessons", "report", "evaluation", "datasets", "imaging", "baselines"]
+    rank = {name: at for at, name in enumerate(layers)} | {"manifold": 7, "dictionary": 7}
+    package = Path(cache.__file__).parent
+    for path in package.rglob("*.py"):
+        own = path.relative_to(package).parts[0].removesuffix(".py")
+        imported = re.findall(r"(?:from|import) alzlearn\.(\w+)", path.read_text("utf-8"))
+        for other in set(imported) & set(rank) - {own}:
+            assert rank[other] > rank.get(own, 8), f"{path} imports {other}"

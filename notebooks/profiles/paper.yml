@@ -26,7 +26,7 @@
   image_sets: [mnist, cifar10, cifar10_colour]
   layers: [64, 256]
   n_subset: 4000
-  n_scored: 4000
-  curve_sizes: [100, 300, 1000, 10000]
+  n_scored: 2000
+  curve_sizes: [100, 300, 1000, 3000]
   full_width: true
   networks: true

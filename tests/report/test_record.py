@@ -16,9 +16,10 @@ from alzlearn.evaluation.results import select
 from alzlearn.evaluation.verdicts import verdicts
 from alzlearn.files import write_text
 from alzlearn.report.folders import RunFolders
+from alzlearn.report.headline import with_headlines
 from alzlearn.report.pages import write_page
 from alzlearn.report.plan import Step, notebook_names, plan
-from alzlearn.report.record import HEADLINE, compare_with_record, headline, read_record, record
+from alzlearn.report.record import compare_with_record, read_record, record
 from alzlearn.report.recorded_site import OUTDATED
 from alzlearn.report.store import Stored, read_stored
 from alzlearn.report.verdict_views import count_verdicts, verdict_table
@@ -35,7 +36,10 @@ def recorded():
 
 def test_the_readmes_table_and_figure_are_those_of_the_record(recorded):
     found = verdicts(recorded.results, recorded.differences)
-    assert HEADLINE.search((ROOT / "README.md").read_text("utf-8"))[0] == headline(found)
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert with_headlines(readme, recorded) == readme
+    for name in ("headline", "ours"):
+        assert with_headlines(f"<!-- {name} -->\n<!-- end of {name} -->", recorded) in readme
     with Image.open(ROOT / "reports" / "recorded" / "verdicts.png") as figure:
         assert figure.info["Description"] == verdict_table(found).to_json()
 

@@ -1,6 +1,5 @@
 """Publishing a full-size run: reports/recorded/, and the README's headline made from it."""
 
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from alzlearn.evaluation.results import NAMES, select
 from alzlearn.evaluation.verdicts import verdicts
 from alzlearn.files import write_text
 from alzlearn.report.folders import RECORDED, TABLES, RunFolders
+from alzlearn.report.headline import with_headlines
 from alzlearn.report.pages import read_notebook, reads_record
 from alzlearn.report.plan import Step, notebook_names
 from alzlearn.report.provenance import current_commit, read_provenance, write_provenance
@@ -23,7 +23,6 @@ from alzlearn.report.store import Stored, read_stored
 from alzlearn.report.style import as_png, use_style
 from alzlearn.report.verdict_views import plot_verdicts, verdict_table
 
-HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*?(?=<!-- end of headline -->)", re.DOTALL)
 # How far a rerun may lie from the record. Another processor rounds differently, which can send
 # a network's training, a near-tie in tuning or an indefinite kernel's solution another way.
 IMAGE_TOLERANCE, COHORT_TOLERANCE = 0.01, 0.03
@@ -62,7 +61,7 @@ def record(folders: RunFolders, profile: str, chosen: list[Step]) -> None:
                 f"reports/{RECORDED} would take {size / 1e6:.1f} MB, and must stay under "
                 f"{MOST_BYTES / 1e6:g} MB. It is unchanged. Show fewer or smaller figures."
             )
-    write_text(folders.root / "README.md", HEADLINE.sub(lambda _: headline(found), readme))
+    write_text(folders.root / "README.md", with_headlines(readme, merged))
     print(f"Recorded {len(chosen)} notebooks in reports/{RECORDED}, and rewrote the headline.")
     for name in outdated:
         print(f"{name} shows the earlier record. Reproduce and record it again to renew its page.")
@@ -132,15 +131,6 @@ def _write_figure(folder: Path, found: pd.DataFrame) -> None:
     (folder / "verdicts.png").write_bytes(
         as_png(figure, Description=verdict_table(found).to_json())
     )
-
-
-def headline(found: pd.DataFrame) -> str:
-    """In Markdown: the claims that were judged, and the evidence on the gains that were not."""
-    judged = (found["tested_on"] == found["dataset"]) & (found["verdict"] != "no verdict")
-    open_gains = found["is_gain"] & (found["dataset"] == "adni") & (found["task"] == "AD vs HC")
-    table = verdict_table(pd.concat([found[judged], found[open_gains]]))
-    lines = [table.columns.str.capitalize(), ["---"] * table.shape[1], *table.to_numpy()]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
 def compare_with_record(own: Stored, recorded: Stored) -> pd.DataFrame:
