@@ -16,6 +16,12 @@ from alzlearn.manifold.tuning import COSTS
 from benchmarks.harness import MAX_GROWTH, Figure, cost, race, speedup
 
 ESTIMATORS = ("MLAR", "LapSVM", "ManifoldEnsemble")
+# Tuning may switch the graph off, and anchors then make no difference at all.
+WITH_GRAPH: dict[str, dict] = {
+    "MLAR": {"variant": "corrected", "scaling": "global"},
+    "LapSVM": {"variant": "as_printed", "scaling": "global"},
+    "ManifoldEnsemble": {},
+}
 
 
 def forest(data: Path) -> Iterator[Figure]:
@@ -89,9 +95,9 @@ def _digits(n_rows: int, data: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray
     return X, truth, np.where(np.arange(len(X)) < 100, truth, -1)
 
 
-def _fit(n_rows: int, name: str, data: Path, n_anchors: int = 2000) -> Callable[[], float]:
+def _fit(n_rows: int, name: str, data: Path, settings: dict) -> Callable[[], float]:
     X, truth, y = _digits(n_rows, data)
-    model = getattr(alzlearn, name)(n_anchors=n_anchors, random_state=0)
+    model = getattr(alzlearn, name)(random_state=0, **settings)
     model.fit(X[:120], y[:120])
     return lambda: model.fit(X, y).score(X[100:], truth[100:])
 
@@ -99,7 +105,7 @@ def _fit(n_rows: int, name: str, data: Path, n_anchors: int = 2000) -> Callable[
 def unlabelled(data: Path) -> Iterator[Figure]:
     """From 5,000 to 50,000 unlabelled MNIST digits of 14 x 14, with 100 labels."""
     for name in ESTIMATORS:
-        small, large = (cost(_fit, n, name, data) for n in (5_000, 50_000))
+        small, large = (cost(_fit, n, name, data, {}) for n in (5_000, 50_000))
         times = f"{small.seconds:.0f} s, then {large.seconds:.0f} s"
         note = f"{times}; accuracy {small.output:.1%}, then {large.output:.1%}"
         growth = large.seconds / small.seconds
@@ -111,7 +117,8 @@ def unlabelled(data: Path) -> Iterator[Figure]:
 def anchors(data: Path) -> Iterator[Figure]:
     """2,000 anchors against the exact solution, on 4,000 unlabelled digits."""
     for name in ESTIMATORS:
-        ours, exact = (_fit(4000, name, data, n_anchors)() for n_anchors in (2000, 4000))
+        sizes = [WITH_GRAPH[name] | {"n_anchors": n} for n in (2000, 4000)]
+        ours, exact = (_fit(4000, name, data, settings)() for settings in sizes)
         note = f"accuracy {ours:.2%} against {exact:.2%}"
         yield Figure(f"{name}, gap", 100 * abs(ours - exact), " points", at_most=1, note=note)
 

@@ -1,5 +1,6 @@
 """The route that takes more rows than an n × n matrix could hold."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -9,7 +10,8 @@ from sklearn.datasets import load_wine, make_moons, make_swiss_roll
 from sklearn.metrics.pairwise import rbf_kernel
 
 from alzlearn import MLAR, ForestAffinity, LapSVM, ManifoldEnsemble
-from alzlearn.manifold import graphs
+from alzlearn.datasets.packaged import load_benchmark
+from alzlearn.manifold import graphs, many_rows
 from alzlearn.manifold.kernels import expansions, fit_space
 
 
@@ -47,6 +49,29 @@ def test_anchors_give_the_modified_kernel_of_the_nystroem_kernel():
     expected = K @ np.linalg.inv(np.eye(178) + 30 * M @ K)
     (B,) = expansions(space, X, 1.0, M.dot, [30], labelled)
     np.testing.assert_allclose(to_anchors @ B, expected[:, anchors[labelled]], atol=1e-7)
+
+
+def test_own_parts_give_the_modified_kernel_of_nystroem_with_its_diagonal_restored(monkeypatch):
+    monkeypatch.setattr(many_rows, "TOLERANCE", 1e-10)
+    X, anchors, labelled = load_wine().data, np.arange(0, 178, 4), np.array([0, 5, 9])
+    space, M = fit_space(X, "columns", anchors), laplacian(graphs.neighbour_graph(X, 5), True)
+    to_anchors = space.kernel(X, 1.0)
+    K = to_anchors @ np.linalg.solve(rbf_kernel(space.rows, gamma=1), to_anchors.T)
+    np.fill_diagonal(K, 1)
+    expected = K @ np.linalg.inv(np.eye(178) + 30 * M @ K)
+    ((B, own),) = many_rows.expansions_with_own_parts(space, X, 1.0, M.dot, [30], labelled)
+    found = to_anchors @ B + own.of(X[::-1])[::-1]
+    np.testing.assert_allclose(found, expected[:, anchors[labelled]], atol=1e-6)
+    assert not own.of(X + 1).any()
+
+
+def test_anchors_keep_the_graphs_gain_on_real_images_also_after_pickling():
+    usps = load_benchmark("usps")
+    y = np.where(np.isin(np.arange(1500), usps.labelled[0]), usps.y, -1)
+    model = LapSVM("as_printed", scaling="global", random_state=0)
+    exact = model.fit(usps.X, y).score(usps.X, usps.y)
+    stored = pickle.dumps(model.set_params(n_anchors=400).fit(usps.X, y))
+    assert pickle.loads(stored).score(usps.X, usps.y) == pytest.approx(exact, abs=0.01)
 
 
 @pytest.mark.parametrize("model", [MLAR("corrected", n_trees=10), LapSVM("as_printed")])

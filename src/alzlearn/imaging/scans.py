@@ -20,7 +20,7 @@ from alzlearn.imaging.dicom import MAX_VOXELS, read_series, series_files
 Scan = str | Path | SpatialImage
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     ImageFileError,
     HeaderDataError,
     MatReadError,

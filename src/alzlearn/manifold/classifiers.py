@@ -5,7 +5,8 @@ SVM with C = 1/(2γA) on the modified kernel K(I + (γI/γA) MK)⁻¹. They diff
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from numbers import Integral, Real
 from typing import ClassVar, NamedTuple, Self
 
@@ -28,6 +29,7 @@ from alzlearn.manifold.graphs import (
 )
 from alzlearn.manifold.kernels import BATCH_ROWS, Space, choose_anchors, expansions, fit_space
 from alzlearn.manifold.labels import split_labels
+from alzlearn.manifold.many_rows import MOST_OWN_PARTS, OwnParts, expansions_with_own_parts
 from alzlearn.manifold.tuning import Trial, best_width, inner_folds, try_kernel
 
 PAPER_GAMMA_A, PAPER_GAMMA_I = 1e-6, 1e-2
@@ -43,6 +45,7 @@ class _Candidate(NamedTuple):
     width: float
     ratio: float
     expansion: np.ndarray
+    own: OwnParts | None = None
 
 
 class _GraphSVM(ClassifierMixin, BaseEstimator):
@@ -80,7 +83,8 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
         is_labelled, self.classes_, numbers = split_labels(y)
         check_consistent_length(rows, is_labelled)
         rng = check_random_state(self.random_state)
-        anchors = choose_anchors(is_labelled, self.n_anchors, rng)
+        # A copy, so that the forest and the folds do not depend on n_anchors.
+        anchors = choose_anchors(is_labelled, self.n_anchors, deepcopy(rng))
         check_graph_size(len(anchors))
         labelled = np.flatnonzero(is_labelled[anchors])
 
@@ -89,7 +93,7 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
             chosen = min(candidates, key=lambda candidate: (candidate.trial.loss, candidate.ratio))
         else:
             chosen = self._fixed(rows, anchors, labelled, rng)
-        trial, self.scaling_, self._space, self.width_, ratio, self._expansion = chosen
+        trial, self.scaling_, self._space, self.width_, ratio, self._expansion, self._own = chosen
         self.gamma_a_ = 1 / (2 * trial.C)
         self.gamma_i_ = ratio * self.gamma_a_
 
@@ -121,8 +125,8 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
         scaling = "columns" if self.scaling == "auto" else self.scaling
         space = fit_space(X, scaling, anchors)
         (penalty,) = self._penalties(X, [space], rng)
-        (expansion,) = expansions(space, X, 1.0, penalty, [ratio], labelled)
-        return _Candidate(Trial(np.nan, 1 / (2 * gamma_a)), scaling, space, 1.0, ratio, expansion)
+        (found,) = self._expansions(space, X, 1.0, penalty, [ratio], labelled)
+        return _Candidate(Trial(np.nan, 1 / (2 * gamma_a)), scaling, space, 1.0, ratio, *found)
 
     def _candidates(
         self,
@@ -146,12 +150,25 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
         for scaling, space, M in zip(scalings, spaces, penalties, strict=True):
             width, trial = best_width(space, known, y, folds)
             yield _Candidate(trial, scaling, space, width, 0.0, no_graph)
-            kernel, modified = (
-                space.kernel(known, width),
-                expansions(space, X, width, M, RATIOS, labelled),
-            )
-            for ratio, B in zip(RATIOS, modified, strict=True):
-                yield _Candidate(try_kernel(kernel @ B, y, folds), scaling, space, width, ratio, B)
+            kernel = space.kernel(known, width)
+            modified = self._expansions(space, X, width, M, RATIOS, labelled)
+            for ratio, (B, own) in zip(RATIOS, modified, strict=True):
+                trial = try_kernel(kernel @ B, y, folds)
+                yield _Candidate(trial, scaling, space, width, ratio, B, own)
+
+    def _expansions(
+        self,
+        space: Space,
+        X: np.ndarray,
+        width: float,
+        M: Operator,
+        ratios: Sequence[float],
+        labelled: np.ndarray,
+    ) -> Iterator[tuple[np.ndarray, OwnParts | None]]:
+        fits = len(X) * len(labelled) <= MOST_OWN_PARTS
+        if len(space.rows) < len(X) and fits and not self._has_no_minimum():
+            return expansions_with_own_parts(space, X, width, M, ratios, labelled)
+        return ((B, None) for B in expansions(space, X, width, M, ratios, labelled))
 
     def _checked_kernel(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
@@ -159,7 +176,10 @@ class _GraphSVM(ClassifierMixin, BaseEstimator):
 
     def _modified_kernel(self, X: np.ndarray) -> np.ndarray:
         batches = gen_batches(len(X), BATCH_ROWS)
-        return np.vstack([self._space.kernel(X[b], self.width_) @ self._expansion for b in batches])
+        kernel = np.vstack(
+            [self._space.kernel(X[b], self.width_) @ self._expansion for b in batches]
+        )
+        return kernel if self._own is None else kernel + self._own.of(X)
 
 
 class MLAR(_GraphSVM):
@@ -175,8 +195,8 @@ class MLAR(_GraphSVM):
     divide_by_n2 : divide γI by the squared number of rows, as Belkin et al. 2006 do.
     scaling : "columns" standardises each column, and "global" gives all one scale, as suits
         pixels. "auto" tries both when tuned, and is "columns" otherwise.
-    n_anchors : up to this many unlabelled rows the solution is exact. Beyond it, f is built from a
-        random `n_anchors` of them and the labelled rows; the graph still covers every row.
+    n_anchors : up to this many unlabelled rows the solution is exact. Beyond it, the kernel is
+        approximated through that many of them; the graph still covers every row.
     n_trees, max_depth, n_candidates, covariance : as in `ForestAffinity`.
 
     Attributes
