@@ -180,7 +180,7 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 def _pool(
     matches: np.ndarray,
     cuts: np.ndarray,
-    lowest: float,
+    lowest: np.float32,
     row_windows: np.ndarray,
     column_windows: np.ndarray,
     pooled: np.ndarray,
