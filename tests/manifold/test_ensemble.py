@@ -14,7 +14,8 @@ from alzlearn import ManifoldEnsemble
 from alzlearn.baselines.svm import TunedSVM
 from alzlearn.manifold import ensemble
 from alzlearn.manifold.graphs import MAX_ROWS
-from alzlearn.manifold.spectral import embed
+from alzlearn.manifold.kernels import fit_space
+from alzlearn.manifold.spectral import centre_anchors, embed
 from alzlearn.manifold.weighing import NOISES, class_targets, leave_one_out
 
 
@@ -133,3 +134,18 @@ def test_an_unknown_graph_and_too_many_rows_are_refused():
 )
 def test_scikit_learn_accepts_the_ensemble(estimator, check):
     check(estimator)
+
+
+def test_anchors_move_to_the_means_of_their_clumps_unless_every_row_is_one():
+    X = np.random.default_rng(0).normal(size=(3, 20, 2)) + 50 * np.arange(3)[:, None, None]
+    rows = X.reshape(60, 2)
+    few, every = fit_space(rows, "global", np.array([0, 20, 40])), fit_space(rows, "global")
+    np.testing.assert_allclose(centre_anchors(few, rows).rows, few.place(X.mean(axis=1)))
+    np.testing.assert_array_equal(centre_anchors(every, rows).rows, every.rows)
+
+
+@pytest.mark.filterwarnings("error")
+def test_fewer_distinct_rows_than_anchors_are_fitted_quietly():
+    kind = np.arange(300) % 4
+    model = ManifoldEnsemble(n_anchors=50, random_state=0).fit(np.eye(4)[kind], hide(kind // 2, 20))
+    assert model.predict(np.eye(4)).tolist() == [0, 0, 1, 1]

@@ -10,7 +10,14 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from alzlearn.manifold.forest import ForestAffinity
 from alzlearn.manifold.kernels import fit_space, typical
-from alzlearn.manifold.spectral import Embedding, Links, broad_links, embed, neighbour_links
+from alzlearn.manifold.spectral import (
+    Embedding,
+    Links,
+    broad_links,
+    centre_anchors,
+    embed,
+    neighbour_links,
+)
 
 NO_GRAPH, GRAPHS = "no graph", ("forest", "neighbours", "spectral")
 PLAIN_WIDTHS = (0.1, 0.3, 1.0, 10.0)
@@ -64,7 +71,7 @@ class Family:
         self._fit_whitening(self.spaces["columns"].rows)
         self.embeddings: dict[tuple[str, str], Embedding] = {
             key: embed(links, X, N_EIGENVECTORS)
-            for key, links in self._links(X[anchors], graphs, seed)
+            for key, links in self._links(X, anchors, graphs, seed)
         }
         sample = self._place(X[anchors[:: len(anchors) // 500 + 1]])
         self.kernels = list(self._kernels(distances(sample, sample)))
@@ -88,17 +95,16 @@ class Family:
         return placed | {"whitened": self._whiten(placed["columns"])}
 
     def _links(
-        self, anchor_rows: np.ndarray, graphs: Collection[str], seed: int
+        self, X: np.ndarray, anchors: np.ndarray, graphs: Collection[str], seed: int
     ) -> Iterator[tuple[tuple[str, str], Links]]:
         if "forest" in graphs:
-            yield (
-                ("forest", "columns"),
-                ForestAffinity(random_state=seed).fit(anchor_rows).transform,
-            )
-        for graph, links in (("neighbours", neighbour_links), ("spectral", broad_links)):
-            if graph in graphs:
-                for metric, space in self.spaces.items():
-                    yield (graph, metric), partial(links, space)
+            yield ("forest", "columns"), ForestAffinity(random_state=seed).fit(X[anchors]).transform
+        if "neighbours" in graphs:
+            for metric, space in self.spaces.items():
+                yield ("neighbours", metric), partial(neighbour_links, centre_anchors(space, X))
+        if "spectral" in graphs:
+            for metric, space in self.spaces.items():
+                yield ("spectral", metric), partial(broad_links, space)
 
     def _kernels(self, apart: dict[str, np.ndarray]) -> Iterator[Kernel]:
         def spread(metric: str, width: float) -> float:

@@ -5,21 +5,35 @@ links that they share: W = Z Λ⁻¹ Zᵀ, with Λ each anchor's total (Liu, He 
 eigenvectors of W follow from a matrix that has only a row and a column for each anchor.
 """
 
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import eigh
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import gen_batches
 
 from alzlearn.manifold.graphs import inverse_root
 from alzlearn.manifold.kernels import BATCH_ROWS, Space
 
-N_LINKS = 5
+N_LINKS, N_CENTRING_STEPS = 5, 3
 
 # From raw rows to their links' strengths, one column an anchor.
 Links = Callable[[np.ndarray], np.ndarray]
+
+
+def centre_anchors(space: Space, X: np.ndarray) -> Space:
+    """Move each anchor to the mean of the rows nearest to it, which it then stands for better."""
+    if len(space.rows) == len(X):
+        return space
+    cells = KMeans(len(space.rows), init=space.rows, max_iter=N_CENTRING_STEPS, n_init=1)
+    with warnings.catch_warnings():
+        # Fewer distinct rows than anchors do no harm.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return replace(space, rows=cells.fit(space.place(X)).cluster_centers_)
 
 
 def neighbour_links(space: Space, X: np.ndarray) -> np.ndarray:
