@@ -28,7 +28,7 @@ _DAMAGE: tuple[type[Exception], ...] = (
     EOFError,
     OverflowError,
     zlib.error,
-    isal_zlib.error,
+    cast(type[Exception], isal_zlib.error),  # its stub declares an instance
 )
 _ANALYZE_ENDINGS = (".hdr", ".img", ".mat", ".hdr.gz", ".img.gz", ".mat.gz")
 
