@@ -113,9 +113,9 @@ def say_sizes(scores: pd.DataFrame) -> None:
     parts = []
     for data, labelled, unlabelled, test in sizes.itertuples():
         others = f"{unlabelled} unlabelled, " if unlabelled else ""
-        parts.append(f"{data}: {labelled} labelled, {others}{test} tested")
+        parts.append(f"On {data}: {labelled} labelled, {others}{test} tested.")
     if parts:
-        say(f"Subjects in each split. {'; '.join(parts)}.")
+        say(f"Subjects in each split. {' '.join(parts)}")
 
 
 def _inline(text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 from sklearn.metrics import roc_curve
 
 from alzlearn.evaluation.claims import claimed_scores
@@ -25,6 +26,8 @@ def show_printed_table(paper: str, table: str) -> None:
         printed.insert(0, "error", 100 - printed.pop("accuracy"))
     printed = printed.rename(columns=DATA_NAMES).rename_axis(index=None, columns=None)
     data = "ADNI" if set(cells["dataset"]) == {"adni"} else "the full data sets"
+    decimals = 1 if np.allclose(printed, printed.round(1), equal_nan=True) else 2
+    printed = printed.map(lambda value: f"{value:.{decimals}f}", na_action="ignore")
     show_table(printed, f"The paper's Table {table}, on {data}, in percent.")
 
 
@@ -50,17 +53,23 @@ def plot_scores(table: pd.DataFrame, metric: str = "accuracy") -> Figure:
 def plot_curves(
     table: pd.DataFrame, xlabel: str, metric: str = "error", *, log: bool = False
 ) -> Figure:
-    """Each system's score against the number in `setting`, with 95% bands."""
+    """Each system's score against the number in `setting`, with 95% intervals."""
     groups = with_labels(pick_metrics(table, [metric])).groupby("data", sort=False)
     figure, axes = panels(len(groups), (4.5, 3.0), 2)
     for ax, (data, group) in zip(axes, groups, strict=True):
-        for (system, method), rows in group.groupby(["system", "method"], sort=False):
+        systems = group.groupby(["system", "method"], sort=False)
+        for at, ((system, method), rows) in enumerate(systems):
             x, (value, low, high) = rows["setting"].astype(int), 100 * rows[ESTIMATE].to_numpy().T
-            ax.plot(x, value, marker="o", color=colour(method), label=system)
-            ax.fill_between(x, low, high, color=colour(method), alpha=0.12, linewidth=0)
+            # Side by side, so that intervals which overlap can still be told apart.
+            points = 4 * (at - (len(systems) - 1) / 2)
+            aside = offset_copy(ax.transData, figure, points, units="points")
+            ax.update_datalim(np.c_[np.r_[x, x], np.r_[low, high]])
+            ax.plot(x, value, marker="o", color=colour(method), label=system, transform=aside)
+            ax.vlines(x, low, high, color=colour(method), alpha=0.5, transform=aside)
         ax.set(title=data, xlabel=xlabel, ylabel=f"{METRIC_NAMES.get(metric, metric)} (%)")
         ax.set_xscale("log" if log else "linear")
         ax.set_xticks(x, x)
+        ax.autoscale_view()
     if table["method"].nunique() > 1:
         axes[0].legend(frameon=False)
     return figure

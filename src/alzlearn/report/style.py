@@ -36,6 +36,11 @@ DATA_NAMES = {
     "digit1": "Digit1", "usps": "USPS", "coil2": "COIL2", "bci": "BCI",
     "cifar10_colour": "CIFAR-10 in colour", "parkinsons_speech": "Parkinson's speech",
 }  # fmt: skip
+# Variants are lower case in results.csv.
+SPELLINGS = {
+    "li": "Li", "zhang": "Zhang", "gaussian": "Gaussian", "pca": "PCA", "rbf": "RBF", "svm": "SVM",
+    "scikit learn": "scikit-learn",
+}  # fmt: skip
 
 
 def use_style() -> None:
@@ -80,4 +85,7 @@ def with_labels(scores: pd.DataFrame) -> pd.DataFrame:
     system = scores["method"] + " " + scores["variant"]
     if "versus_method" in scores:
         system += " − " + scores["versus_method"] + " " + scores["versus_variant"]
-    return scores.assign(data=data, system=system.str.replace("_", " "))
+    system = system.str.replace("_", " ")
+    for plain, spelt in SPELLINGS.items():
+        system = system.str.replace(rf"\b{plain}\b", spelt, regex=True)
+    return scores.assign(data=data, system=system)
