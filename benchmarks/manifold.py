@@ -17,8 +17,9 @@ from benchmarks.harness import MAX_GROWTH, Figure, cost, race, speedup
 
 ESTIMATORS = ("MLAR", "LapSVM", "ManifoldEnsemble")
 # Tuning may switch the graph off, and anchors then make no difference at all.
+# At the paper's constants MLAR is near chance on ten classes, so it gets a weaker penalty.
 WITH_GRAPH: dict[str, dict] = {
-    "MLAR": {"variant": "corrected", "scaling": "global"},
+    "MLAR": {"variant": "corrected", "scaling": "global", "gamma_i": 3e-8},
     "LapSVM": {"variant": "as_printed", "scaling": "global"},
     "ManifoldEnsemble": {},
 }
