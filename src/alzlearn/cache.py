@@ -20,11 +20,18 @@ _IMPORT = re.compile(r"^\s*(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"}
 
 
-def cached(folder: Path | None, key: object, compute: Callable[[], Result]) -> Result:
-    """Return the result stored in `folder` under `key`, computing and storing it if need be."""
-    if folder is None:
+def cache_file(folder: Path | None, key: object) -> Path | None:
+    """Where the result for `key` is kept.
+
+    Ask before arrays travel to a worker: the digest includes their layout, which travel changes.
+    """
+    return None if folder is None else folder / f"{joblib.hash(key, hash_name='sha1')}.joblib"
+
+
+def cached(path: Path | None, compute: Callable[[], Result]) -> Result:
+    """Return the result stored at `path`, computing and storing it if need be."""
+    if path is None:
         return compute()
-    path = folder / f"{joblib.hash(key, hash_name='sha1')}.joblib"
     if path.exists():
         return joblib.load(path)
     result = compute()

@@ -1,6 +1,7 @@
 """Independent pieces of work, spread over workers, with a progress bar."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -42,6 +43,8 @@ def use_workers(jobs: int, cluster: Mapper | None = None) -> None:
     """
     global _map
     limit_threads(jobs)
+    # joblib replaces a worker whose memory has grown, and loses no work. A crash raises an error.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     _map = cluster or partial(_map_on_processes, jobs)
 
 

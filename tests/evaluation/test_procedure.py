@@ -146,3 +146,12 @@ def test_subjects_of_neither_class_get_a_prediction_whose_score_leans_to_ad():
     found = mlar_study.predict_unlabelled(model, cohort)
     assert found[["subject", "predicted"]].to_numpy().tolist() == [[20, "AD"], [21, "HC"]]
     assert list(np.sign(found["score"])) == [1, -1]
+
+
+def test_workers_reuse_the_fits_that_one_process_made(tmp_path):
+    # Rows like these are laid out anew on their way to a worker.
+    strided = [split._replace(labelled=split.labelled[::-1]) for split in FOLDS.splits]
+    for jobs in (1, 2):
+        with joblib.parallel_config(n_jobs=jobs):
+            evaluate([replace(FOLDS, splits=strided)], [LOGISTIC], cache=tmp_path)
+        assert len(list(tmp_path.iterdir())) == len(strided)

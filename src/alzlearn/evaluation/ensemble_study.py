@@ -1,7 +1,6 @@
 """The systems compared with `ManifoldEnsemble`, and what a fitted one relies on."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.impute import SimpleImputer
 
 from alzlearn.baselines.semi_supervised import TunedSelfTraining, TunedSpreading
 from alzlearn.baselines.svm import TunedSVM
-from alzlearn.cache import cached, code_fingerprint
+from alzlearn.cache import cache_file, cached, code_fingerprint
 from alzlearn.datasets.packaged import load_benchmark
 from alzlearn.evaluation.procedure import Method
 from alzlearn.evaluation.protocols import Experiment, official_splits
@@ -46,18 +45,18 @@ def ensemble_steps() -> list[Method]:
 
 def trust(experiments: Sequence[Experiment], seed: int, cache: Path | None) -> list[pd.Series]:
     """`trust_` of an ensemble fitted on each experiment's first split."""
-    problems = []
+    problems, code = [], code_fingerprint([__name__])
     for experiment in experiments:
         task, (labelled, unlabelled, _) = experiment.task, experiment.splits[0]
         y = np.concatenate([task.y[labelled], np.full(len(unlabelled), UNLABELLED)])
-        problems.append((task.X[np.concatenate([labelled, unlabelled])], y, seed))
-    return parallel_map(partial(_trust, cache), problems, "trust")
+        problem = (task.X[np.concatenate([labelled, unlabelled])], y, seed)
+        problems.append((cache_file(cache, (code, problem)), *problem))
+    return parallel_map(_trust, problems, "trust")
 
 
-def _trust(cache: Path | None, problem: tuple[np.ndarray, np.ndarray, int]) -> pd.Series:
-    X, y, seed = problem
-    model, key = ManifoldEnsemble(random_state=seed), (code_fingerprint([__name__]), problem)
-    return cached(cache, key, lambda: model.fit(_filled(X), y).trust_)
+def _trust(problem: tuple[Path | None, np.ndarray, np.ndarray, int]) -> pd.Series:
+    path, X, y, seed = problem
+    return cached(path, lambda: ManifoldEnsemble(random_state=seed).fit(_filled(X), y).trust_)
 
 
 def region_effects(task: Task, seed: int) -> pd.Series:

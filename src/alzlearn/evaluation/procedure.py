@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from alzlearn.cache import cached, code_fingerprint
+from alzlearn.cache import cache_file, cached, code_fingerprint
 from alzlearn.dictionary.noise import Noise
 from alzlearn.evaluation.fitting import Fit, fit_and_predict
 from alzlearn.evaluation.protocols import NOBODY, Experiment
@@ -70,9 +70,9 @@ def evaluate(
         if method.applies_to(experiment.task)
     ]
     digests = {task: joblib.hash((task.X, task.y)) for task in {e.task for e in experiments}}
-    jobs = [job for e, method in pairs for job in _jobs(e, method, digests[e.task], seed)]
+    jobs = [job for e, method in pairs for job in _jobs(e, method, digests[e.task], seed, cache)]
     description = ", ".join(dict.fromkeys(experiment.protocol for experiment in experiments))
-    results = iter(parallel_map(partial(_run, cache), jobs, description))
+    results = iter(parallel_map(_run, jobs, description))
 
     outcomes = []
     for experiment, method in pairs:
@@ -99,8 +99,8 @@ def prediction_table(
 
 
 def _jobs(
-    experiment: Experiment, method: Method, digest: str, seed: int
-) -> Iterator[tuple[object, Fit]]:
+    experiment: Experiment, method: Method, digest: str, seed: int, cache: Path | None
+) -> Iterator[tuple[Path | None, Fit]]:
     task, pickled = experiment.task, cloudpickle.dumps(method.estimator)
     names = [name for _, name, _ in pickletools.genops(pickled) if isinstance(name, str)]
     code = code_fingerprint([fit_and_predict.__module__, *(name for name in names if "." in name)])
@@ -111,12 +111,12 @@ def _jobs(
         seen = unlabelled if method.sees_unlabelled else NOBODY
         given = (scores, labelled, seen, test, experiment.test_noise, fit_seed)
         key = (code, pickled, digest, X if method.age_and_sex_only else None, given)
-        yield key, Fit(method.estimator, X, task.y, *given)
+        yield cache_file(cache, key), Fit(method.estimator, X, task.y, *given)
 
 
-def _run(cache: Path | None, job: tuple[object, Fit]) -> list[tuple[np.ndarray, np.ndarray]]:
-    key, fit = job
-    return cached(cache, key, partial(fit_and_predict, fit))
+def _run(job: tuple[Path | None, Fit]) -> list[tuple[np.ndarray, np.ndarray]]:
+    path, fit = job
+    return cached(path, partial(fit_and_predict, fit))
 
 
 def _inputs(task: Task, method: Method) -> np.ndarray:

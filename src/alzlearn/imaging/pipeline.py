@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from nibabel import Nifti1Image
 
-from alzlearn.cache import cached, code_fingerprint, file_digest
+from alzlearn.cache import cache_file, cached, code_fingerprint, file_digest
 from alzlearn.imaging import quality
 from alzlearn.imaging.atlas import Atlas, load_atlas
 from alzlearn.imaging.features import (
@@ -154,7 +154,8 @@ def _cached_outcome(path: Path, settings: _Settings, cache: Path, key: str) -> _
         return _unreadable(path, error)
     try:
         # A refusal to read is not cached: it is quick, and its cause may pass.
-        return cached(cache, (key, sorted(content)), lambda: _examine(load_scan(path), settings))
+        stored = cache_file(cache, (key, sorted(content)))
+        return cached(stored, lambda: _examine(load_scan(path), settings))
     except (FileNotFoundError, ValueError) as error:
         return _unreadable(path, error)
 
