@@ -13,6 +13,7 @@ from alzlearn.datasets.cohort import Cohort
 from alzlearn.dictionary.noise import Noise
 from alzlearn.evaluation import mlar_study, procedure, protocols
 from alzlearn.evaluation.procedure import Method, evaluate
+from alzlearn.evaluation.references import reference_methods
 from alzlearn.evaluation.results import differences, scores, select
 from alzlearn.evaluation.tasks import Task, cohort_task
 
@@ -113,7 +114,7 @@ def test_a_finished_fit_is_reused_until_anything_that_it_depends_on_changes(tmp_
 
 
 def test_a_difference_is_the_first_score_minus_the_second():
-    outcomes = evaluate([FOLDS], [LOGISTIC, *mlar_study.reference_methods()])
+    outcomes = evaluate([FOLDS], [LOGISTIC, *reference_methods()])
     assert len(outcomes) == 2, "age and sex are unknown here"
     first, second = select(scores(outcomes), metric="accuracy")["value"]
     gap = select(

@@ -11,6 +11,7 @@ from alzlearn.datasets.images import ImageSet
 from alzlearn.dictionary.noise import Noise
 from alzlearn.evaluation import mlar_study, nddl_cohorts, nddl_images, protocols
 from alzlearn.evaluation.procedure import evaluate
+from alzlearn.evaluation.references import reference_methods
 from alzlearn.evaluation.results import scores, select
 from alzlearn.evaluation.tasks import Task, cohort_task, draw_groups, require_a_task
 
@@ -118,7 +119,7 @@ def test_shuffled_labels_score_chance_through_the_mlar_protocols():
     labelled = np.arange(40).reshape(2, 20)
     experiments += [protocols.official_splits(task, labelled) for task in tasks]
     methods = mlar_study.paper_methods(2) + mlar_study.tuned_methods(2)
-    assert_chance(evaluate(experiments, methods + mlar_study.reference_methods()), 0.1)
+    assert_chance(evaluate(experiments, methods + reference_methods()), 0.1)
 
 
 def test_shuffled_labels_score_chance_through_the_nddl_cohort_protocols():
