@@ -27,6 +27,7 @@ for jobs in map(int, sys.argv[1:]):
     use_workers(jobs)
     found[jobs] = {
         "alone": parallel_map(threads, [0], ""),
+        "cell": threads(0),
         "several": parallel_map(threads, range(2), ""),
         "sums": parallel_map(long_sums, range(4), ""),
     }
@@ -51,6 +52,10 @@ def by_jobs():
 def test_a_lone_item_gets_as_many_threads_as_jobs(by_jobs):
     assert by_jobs["1"]["alone"] == [[[1], 1]]
     assert by_jobs["2"]["alone"] == [[[2], 1]]
+
+
+def test_a_cells_own_code_gets_one_thread_whatever_the_jobs(by_jobs):
+    assert by_jobs["1"]["cell"] == by_jobs["2"]["cell"] == [[1], 1]
 
 
 def test_each_of_several_items_gets_one_thread_and_so_the_same_sums(by_jobs):

@@ -31,18 +31,19 @@ def parallel_map(
 
     The workers are those of `use_workers`, or before any call to it of `joblib.parallel_config`.
     """
-    # A lone item stays in this process, where it has several threads.
-    results = map(function, items) if len(items) < 2 else _map(function, items)
+    results = map(partial(_run_alone, function), items) if len(items) < 2 else _map(function, items)
     return list(tqdm(results, desc=description, total=len(items), delay=2, leave=False))
 
 
 def use_workers(jobs: int, cluster: Mapper | None = None) -> None:
-    """From now on keep `jobs` cores busy at most: with as many threads here, or as many workers.
+    """From now on keep `jobs` cores busy at most: as workers, or as a lone item's threads.
 
     joblib's own default is left alone, or scikit-learn would multiply workers by threads.
     """
-    global _map
-    limit_threads(jobs)
+    global _map, _jobs
+    _jobs = jobs
+    # So that what a cell computes itself does not depend on `jobs`.
+    limit_threads(1)
     # joblib replaces a worker whose memory has grown, and loses no work. A crash raises an error.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     _map = cluster or partial(_map_on_processes, jobs)
@@ -58,6 +59,16 @@ def limit_threads(most: int) -> None:
     os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
     threadpool_limits(threads)
+
+
+def _run_alone(function: Callable[[Item], Result], item: Item) -> Result:
+    if _jobs is None:
+        return function(item)
+    limit_threads(_jobs)
+    try:
+        return function(item)
+    finally:
+        limit_threads(1)
 
 
 @cache
@@ -76,3 +87,4 @@ def _map_as_configured(function: Callable, items: Sequence) -> Iterable:
 
 
 _map: Mapper = _map_as_configured
+_jobs: int | None = None

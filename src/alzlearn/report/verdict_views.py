@@ -20,8 +20,16 @@ VERDICT_COLOURS = {
 
 
 def count_verdicts(verdicts: pd.DataFrame) -> str:
-    counts = verdicts["verdict"].value_counts().items()
-    return f"of {len(verdicts)} claims, " + ", ".join(f"{n} “{words}”" for words, n in counts) + "."
+    judged = verdicts["verdict"].isin(VERDICT_COLOURS)
+    decided, others = (
+        ", ".join(f"{n} “{words}”" for words, n in verdicts["verdict"][kind].value_counts().items())
+        for kind in (judged, ~judged)
+    )
+    if not decided:
+        return f"none of the {len(verdicts)} claims could be judged: {others}."
+    return (
+        f"{judged.sum()} of {len(verdicts)} claims could be judged: {decided}. The rest: {others}."
+    )
 
 
 def verdict_table(verdicts: pd.DataFrame) -> pd.DataFrame:
