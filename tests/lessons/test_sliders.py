@@ -46,7 +46,8 @@ def test_an_unattended_run_gets_a_described_picture_and_no_widget(client):
 
 def test_moving_a_slider_draws_a_new_picture(client):
     opened = replies(client, client.execute(CELL, allow_stdin=True))
-    first, widget = opened["display_data"]
+    first, caption, widget = opened["display_data"]
+    assert "A caption." in caption["data"]["text/html"]
     assert "application/vnd.jupyter.widget-view+json" in widget["data"]
     (slider,) = [each for each in opened["comm_open"] if "index" in each["data"]["state"]]
     assert slider["data"]["state"]["index"] == 1
