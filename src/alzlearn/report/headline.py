@@ -11,7 +11,7 @@ from alzlearn.evaluation.verdicts import verdicts
 from alzlearn.report.display import estimate_text
 from alzlearn.report.store import Stored
 from alzlearn.report.style import with_labels
-from alzlearn.report.verdict_views import verdict_table
+from alzlearn.report.verdict_views import is_judged, verdict_table
 
 
 def with_headlines(readme: str, record: Stored) -> str:
@@ -24,9 +24,8 @@ def with_headlines(readme: str, record: Stored) -> str:
 def _claims(record: Stored) -> list:
     """The claims that were judged, and the evidence on the gains that were not."""
     found = verdicts(record.results, record.differences)
-    judged = (found["tested_on"] == found["dataset"]) & (found["verdict"] != "no verdict")
     open_gains = found["is_gain"] & (found["dataset"] == "adni") & (found["task"] == "AD vs HC")
-    table = verdict_table(pd.concat([found[judged], found[open_gains]]))
+    table = verdict_table(pd.concat([found[is_judged(found)], found[open_gains]]))
     return [table.columns.str.capitalize(), *table.to_numpy()]
 
 

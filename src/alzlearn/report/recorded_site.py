@@ -12,7 +12,7 @@ from alzlearn.report.display import finding_html, table_html
 from alzlearn.report.executed import tagged
 from alzlearn.report.folders import TABLES
 from alzlearn.report.pages import Site, read_notebook, reads_record
-from alzlearn.report.verdict_views import VERDICT_COLOURS, count_verdicts, verdict_table
+from alzlearn.report.verdict_views import count_verdicts, is_judged, verdict_table
 
 OUTDATED = (
     "The record has changed since this notebook read it. The front page has the current verdicts."
@@ -54,7 +54,7 @@ def _verdict_cells(folder: Path, found: pd.DataFrame) -> list[NotebookNode]:
         "[rules that were fixed before any result](07_verdict.ipynb#The-rules)."
     )
     table = verdict_table(found)[["claim", "about", "verdict", "paper", "ours", "tested on"]]
-    judged = found["verdict"].isin(VERDICT_COLOURS).to_numpy()
+    judged = is_judged(found).to_numpy()
     unit = "in percent or percentage points, with 95% intervals."
     picture = b64encode((folder / "verdicts.png").read_bytes()).decode()
     alt = "Each claim beside our measurement. An error rate is shown as an accuracy."

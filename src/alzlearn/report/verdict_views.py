@@ -19,8 +19,13 @@ VERDICT_COLOURS = {
 }
 
 
+def is_judged(verdicts: pd.DataFrame) -> pd.Series:
+    """Which claims were tested on their own data, and are not about a borrowed baseline."""
+    return verdicts["verdict"].isin(VERDICT_COLOURS)
+
+
 def count_verdicts(verdicts: pd.DataFrame) -> str:
-    judged = verdicts["verdict"].isin(VERDICT_COLOURS)
+    judged = is_judged(verdicts)
     decided, others = (
         ", ".join(f"{n} “{words}”" for words, n in verdicts["verdict"][kind].value_counts().items())
         for kind in (judged, ~judged)
