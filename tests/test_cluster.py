@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -120,11 +121,13 @@ def test_an_array_is_sent_once_and_every_failure_has_a_message(dask, tmp_path, m
         with pytest.raises(ValueError, match="other code"):
             list(on_cluster(abs, [1, 2]))
 
-    results = on_cluster(time.sleep, [0, 600])
-    next(results)
-    dask.scheduler.kill()
+    # The work does it, because batches reach a worker in any order.
+    def kill_scheduler(pid):
+        os.kill(pid, signal.SIGKILL)
+        time.sleep(600)
+
     with pytest.raises(ConnectionError, match="gave up"):
-        next(results)
+        list(on_cluster(kill_scheduler, [dask.scheduler.pid]))
 
 
 def test_a_worker_with_several_threads_is_refused(dask, tmp_path):
