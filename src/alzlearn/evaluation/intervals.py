@@ -32,18 +32,26 @@ def wilson(share: float, n: int) -> tuple[float, float]:
     return (centre - half) / (1 + Z**2 / n), (centre + half) / (1 + Z**2 / n)
 
 
-def score_interval(outcome: Outcome, metric: str) -> Estimate:
-    """A metric's mean over the splits. No interval is narrower than Wilson's on all tested rows.
+def bounded(value: float, half: float, n: int, most_gain: float | None = None) -> Estimate:
+    """A score on n subjects, or with `most_gain` a paired gain, and `half` on either side of it.
 
-    Without that floor, splits that happen to agree would claim more than their subjects can tell.
+    The interval stays within what is possible, and is never narrower than Wilson's. Without that
+    floor, splits that happen to agree would claim more than their subjects can tell.
     """
+    if most_gain is None:
+        low, high = wilson(value, n)
+        return Estimate(value, max(min(low, value - half), 0.0), min(max(high, value + half), 1.0))
+    # Methods that agree on every tested row may still differ on about this share of others.
+    half = max(half, wilson(0, n)[1])
+    return Estimate(value, max(value - half, -most_gain), min(value + half, most_gain))
+
+
+def score_interval(outcome: Outcome, metric: str) -> Estimate:
+    """A metric's mean over the splits."""
     values, influence = _measure_outcome(outcome, metric)
-    value = float(values.mean())
-    low, high = wilson(value, _distinct_rows(outcome, metric))
-    if len(values) > 1 or metric in ("auc", "balanced_accuracy"):
-        half = half_width(values, influence, outcome.experiment.splits)
-        low, high = min(low, value - half), max(high, value + half)
-    return Estimate(value, max(low, 0.0), min(high, 1.0))
+    is_one_share = len(values) == 1 and metric not in ("auc", "balanced_accuracy")
+    half = 0.0 if is_one_share else half_width(values, influence, outcome.experiment.splits)
+    return bounded(float(values.mean()), half, _distinct_rows(outcome, metric))
 
 
 def difference_interval(first: Outcome, second: Outcome, metric: str) -> Estimate:
@@ -53,10 +61,8 @@ def difference_interval(first: Outcome, second: Outcome, metric: str) -> Estimat
         raise ValueError("A paired difference needs two methods that were tested on the same rows.")
     ours, theirs = _measure_outcome(first, metric), _measure_outcome(second, metric)
     values, influence = ours[0] - theirs[0], ours[1] - theirs[1]
-    value, half = float(values.mean()), half_width(values, influence, first.experiment.splits)
-    # Methods that agree on every tested row may still differ on about this share of others.
-    half = max(half, wilson(0, _distinct_rows(first, metric))[1])
-    return Estimate(value, max(value - half, -1.0), min(value + half, 1.0))
+    half = half_width(values, influence, first.experiment.splits)
+    return bounded(float(values.mean()), half, _distinct_rows(first, metric), most_gain=1.0)
 
 
 def _distinct_rows(outcome: Outcome, metric: str) -> int:
