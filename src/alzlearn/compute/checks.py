@@ -1,4 +1,4 @@
-"""Checks of what an estimator is given: its parameters, and labels, where -1 means none."""
+"""Checks of what an estimator is given: its parameters, rows, and labels, where -1 means none."""
 
 import re
 from collections.abc import Collection
@@ -8,10 +8,15 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, column_or_1d
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 UNLABELLED = -1
 # Among text, NumPy turns -1 into "-1" or "-1.0", and cuts that to the array's width.
@@ -103,6 +108,24 @@ def split_labels(y: ArrayLike | None) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return is_labelled, classes, numbers
 
 
+def training_rows(
+    model: BaseEstimator, X: ArrayLike, y: ArrayLike, dtype: object = np.float64, **checks: object
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the rows, a mask of the labelled ones, and their class numbers. Sets `classes_`."""
+    rows = validate_data(model, X, dtype=dtype, **checks)
+    is_labelled, model.classes_, numbers = split_labels(y)
+    check_consistent_length(rows, is_labelled)
+    return rows, is_labelled, numbers
+
+
+def new_rows(
+    model: BaseEstimator, X: ArrayLike, fitted: str, dtype: object = np.float64, **checks: object
+) -> np.ndarray:
+    """Return the rows, if they suit the model and `fit` has set its attribute `fitted`."""
+    check_is_fitted(model, fitted)
+    return validate_data(model, X, dtype=dtype, reset=False, **checks)
+
+
 def refuse_unlabelled(y: ArrayLike) -> None:
     """For a supervised method, to which the mark would be one more class. -1 and +1 may be two."""
     is_labelled, known = labelled_part(y)
@@ -125,6 +148,25 @@ class PartlyLabelledMixin(ClassifierMixin):
         check_consistent_length(predicted, is_labelled, sample_weight)
         weights = None if sample_weight is None else np.asarray(sample_weight)[is_labelled]
         return float(accuracy_score(known, predicted[is_labelled], sample_weight=weights))
+
+
+class EndsInSVM(ClassifierMixin):
+    """A classifier whose last step, `svm_`, is given what its `_svm_inputs` makes of the rows."""
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Scores for rows seen or new, as `SVC` gives them.
+
+        With two classes the shape is (n_rows,), and a positive score means `classes_[1]`. With
+        more it is (n_rows, n_classes).
+        """
+        inputs = self._svm_inputs(new_rows(self, X, "svm_"))
+        return self.svm_.decision_function(inputs)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class of each row of X, seen or new, with shape (n_rows,)."""
+        inputs = self._svm_inputs(new_rows(self, X, "svm_"))
+        # The SVM knows the classes by their names or by their numbers, in the same order.
+        return self.classes_[np.searchsorted(self.svm_.classes_, self.svm_.predict(inputs))]
 
 
 def _without_extension_type(y: ArrayLike) -> ArrayLike:
