@@ -34,6 +34,7 @@ from alzlearn.imaging.templates import stand_in_values
 # Reasons are cached and shown in reports, so they name no path.
 _NAME = "The scan"
 _LISTED = 5
+IN_MNI = "already in MNI space"  # how the recipe of scans that were not registered begins
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class _Settings:
 
     @property
     def recipe(self) -> str:
-        route = "already in MNI space"
+        route = IN_MNI
         if self.template is not None:
             route = f"registered to template {_digest(np.asarray(self.template.dataobj))}"
         atlas = "AAL-116" if self.atlas is aal() else _digest(self.atlas.labels)
