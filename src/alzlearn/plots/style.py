@@ -8,14 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED, SKY, PINK = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#56B4E9",
-    "#CC79A7",
-)
+BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
+RED, SKY, PINK = "#D55E00", "#56B4E9", "#CC79A7"
 GREY, FAINT, PURPLE = "#6b7480", "#c3c9d1", "#5B3C88"
 METHOD_COLOURS = {
     "MLAR": BLUE,
@@ -49,7 +43,7 @@ def colour(method: str) -> str:
 
 
 def panels(
-    n: int, size: tuple[float, float], per_row: int = 3, **shared: bool
+    n: int, size: tuple[float, float], per_row: int = 3, title: str = "", **shared: bool
 ) -> tuple[Figure, list]:
     """A figure of n axes, each of about that size in inches."""
     columns = min(n, per_row)
@@ -58,7 +52,15 @@ def panels(
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)  # type: ignore[call-overload]
     for spare in axes[n:]:
         spare.remove()
+    if title:
+        figure.suptitle(title, parse_math=False)
     return figure, axes[:n]
+
+
+def legend_below(figure: Figure) -> None:
+    """One legend for all the panels, in a row under them, of what the first one has labelled."""
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
 
 
 def as_png(figure: Figure, **metadata: str) -> bytes:
