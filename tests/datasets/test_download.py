@@ -13,9 +13,8 @@ from builders.cohorts import write_open_cohorts
 from builders.images import write_cifar10
 
 from alzlearn.datasets import download
-from alzlearn.datasets.download import SOURCES, Source, download_all
-from alzlearn.datasets.images import FILES, load_images
-from alzlearn.datasets.open_cohorts import OPEN_COHORTS
+from alzlearn.datasets.download import OPEN_COHORTS, SOURCES, Source, download_all
+from alzlearn.datasets.images import load_images
 
 CONTENT = np.random.default_rng(0).bytes(5000)
 PACKED = gzip.compress(CONTENT)
@@ -175,7 +174,8 @@ def test_a_damaged_copy_is_replaced_once(tmp_path, publish, server, damaged):
 
 def test_an_archive_unpacks_to_where_the_loader_looks(tmp_path, publish):
     write_cifar10(tmp_path / "original")
-    files = {file: (tmp_path / "original" / file).read_bytes() for file in FILES["cifar10"]}
+    (source,) = SOURCES["cifar10"]
+    files = {file: (tmp_path / "original" / file).read_bytes() for file in source.files}
     members = {file.removeprefix("cifar10/"): content for file, content in files.items()}
     publish("cifar10/a.tar.gz", "good", content=archive_of(members), files=files)
     download_all(tmp_path / "fetched")
@@ -213,11 +213,6 @@ def test_a_cohort_is_downloaded_to_where_its_loader_looks(tmp_path, server, cata
     download_all(tmp_path / "data")
     fetched, original = (OPEN_COHORTS[name](tmp_path / folder) for folder in ("data", "original"))
     assert fetched.features.equals(original.features)
-
-
-@pytest.mark.parametrize("name", FILES)
-def test_the_sources_provide_the_files_that_the_loader_reads(name):
-    assert {file for source in SOURCES[name] for file in source.files} == set(FILES[name])
 
 
 @pytest.mark.parametrize("name", ["fdg_template", "mci_fdg", "darwin", "mnist", "cifar10"])

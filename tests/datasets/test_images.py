@@ -9,7 +9,8 @@ from scipy.stats import zscore
 from sklearn.neighbors import NearestCentroid
 
 from alzlearn.datasets import images
-from alzlearn.datasets.images import FILES, load_images
+from alzlearn.datasets.download import downloaded_files
+from alzlearn.datasets.images import load_images
 
 WRITERS = {"mnist": write_mnist, "cifar10": write_cifar10, "svhn": write_svhn}
 
@@ -71,16 +72,18 @@ def test_digits_are_refused_in_colour(tmp_path, name):
 
 def test_a_blank_image_stays_blank(tmp_path):
     write_cifar10(tmp_path)
-    (tmp_path / FILES["cifar10"][-1]).write_bytes(bytes([7]) * 3073 * 3)
+    downloaded_files("cifar10", tmp_path)[-1].write_bytes(bytes([7]) * 3073 * 3)
     np.testing.assert_allclose(load_images("cifar10", tmp_path).X[-3:], 0, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_an_absent_file_says_how_to_get_it(tmp_path, name):
     WRITERS[name](tmp_path)
-    path = tmp_path / FILES[name][1]
+    path = downloaded_files(name, tmp_path)[1]
     path.unlink()
-    with pytest.raises(FileNotFoundError, match=f"{path.name}.*make data"):
+    with pytest.raises(
+        FileNotFoundError, match=f"(?s){path.name}.*make data.*{re.escape(str(path))}"
+    ):
         load_images(name, tmp_path)
 
 
@@ -92,7 +95,7 @@ def test_an_absent_file_says_how_to_get_it(tmp_path, name):
 )
 def test_each_damaged_file_is_named(tmp_path, name, damage):
     WRITERS[name](tmp_path)
-    for path in (tmp_path / file for file in FILES[name]):
+    for path in downloaded_files(name, tmp_path):
         whole = path.read_bytes()
         path.write_bytes(damage(whole))
         with pytest.raises(ValueError, match=re.escape(f"{path} is damaged")):
@@ -102,7 +105,7 @@ def test_each_damaged_file_is_named(tmp_path, name, damage):
 
 def test_digits_cut_off_inside_a_sound_wrapper_are_refused(tmp_path):
     write_mnist(tmp_path)
-    path = tmp_path / FILES["mnist"][0]
+    path = downloaded_files("mnist", tmp_path)[0]
     path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes())[:-784]))
     with pytest.raises(ValueError, match=r"train-images.*header"):
         load_images("mnist", tmp_path)
@@ -111,7 +114,10 @@ def test_digits_cut_off_inside_a_sound_wrapper_are_refused(tmp_path):
 @pytest.mark.parametrize("labels", [[1, 2, 3], [1, 11]], ids=["too many", "not a digit"])
 def test_labels_that_do_not_fit_are_refused(tmp_path, labels):
     write_svhn(tmp_path)
-    savemat(tmp_path / FILES["svhn"][0], {"X": np.zeros((32, 32, 3, 2), np.uint8), "y": labels})
+    savemat(
+        downloaded_files("svhn", tmp_path)[0],
+        {"X": np.zeros((32, 32, 3, 2), np.uint8), "y": labels},
+    )
     with pytest.raises(ValueError, match=r"train_32x32.*label"):
         load_images("svhn", tmp_path)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from builders.cohorts import write_open_cohorts
 
-from alzlearn.datasets.open_cohorts import OPEN_COHORTS, cohort_files, load_darwin, load_mci_fdg
+from alzlearn.datasets.download import OPEN_COHORTS, downloaded_files, load_darwin, load_mci_fdg
 from alzlearn.evaluation.tasks import real_task
 
 
@@ -31,7 +31,7 @@ def test_an_absent_cohort_gives_the_command_that_fetches_it(tmp_path, name):
 @pytest.mark.parametrize("content", [b"", b"<html>Not found</html>", b"\xff\xfe\x00"])
 def test_a_damaged_file_is_refused_with_the_remedy(tmp_path, name, content):
     write_open_cohorts(tmp_path)
-    for path in reversed(cohort_files(name, tmp_path)):
+    for path in reversed(downloaded_files(name, tmp_path)):
         path.write_bytes(content)
         with pytest.raises(ValueError, match=f"not the published file.*SETS={name}"):
             real_task(name, tmp_path)

@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from alzlearn.datasets.simulated_multimodal import simulate_multimodal
+from alzlearn.datasets import simulate_multimodal
 
 AD, MCI, HC = ["AD"], ["MCI.C", "MCI.NC"], ["HC"]
 

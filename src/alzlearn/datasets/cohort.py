@@ -18,54 +18,25 @@ GROUP_OF = {word: group for group, words in _SPELLINGS.items() for word in words
 SEX_OF = {"f": "F", "female": "F", "woman": "F", "w": "F", "m": "M", "male": "M", "man": "M"}
 
 
-def _nobody() -> pd.DataFrame:
-    return pd.DataFrame(columns=["subject", "reason"])
-
-
 @dataclass(frozen=True)
 class Cohort:
-    """Subjects and their features.
+    """Subjects and their features: two tables, both indexed by the subjects' names.
 
-    Attributes
-    ----------
-    name : str
-        The `dataset` of results.csv, such as "adni" or "simulated_pet".
-    simulated : bool
-        Whether the subjects are made up.
-    features : DataFrame of shape (n_subjects, n_features)
-        Floats, indexed by subject name. NaN is a missing value, which is imputed inside each
-        training fold. In a multimodal table the columns start with "mri_", "pet_" or "csf_".
-    subjects : DataFrame
-        The same index. `group` is one of GROUPS, or missing. A user's cohort also has `label`,
-        in their own words: someone labelled "FTD" has no group, and yet is not unlabelled.
-        Where known: `age`, `sex` ("F" or "M"), `site`, `mmse`, `adas` and further covariates.
-    left_out : DataFrame
-        The `subject`, `reason` and, where known, `group` of everyone who was found and is not
-        analysed.
-    notes : tuple of str
-        Sentences that a reader of the results needs, such as which assay was used.
-    set_aside : mapping of str to str
-        Each column of a user's table that is not a feature, and why.
-    recipe : str
-        How the features were measured from scans (route, template and atlas), if they were.
-        Features of different recipes are not comparable.
-
-    Examples
-    --------
-    >>> subjects = pd.DataFrame({"group": ["AD", None, None], "label": ["AD", "FTD", None]})
-    >>> cohort = Cohort("own", False, pd.DataFrame({"csf_tau": [410.0, 260.0, 190.0]}), subjects)
-    >>> cohort.unlabelled.tolist()
-    [False, False, True]
+    `features` holds floats, with NaN for a missing value. In a multimodal table its columns start
+    with "mri_", "pet_" or "csf_". `subjects` holds `group`, which is one of GROUPS or missing, and
+    where known `age`, `sex` ("F" or "M"), `site`, `mmse`, `adas` and further covariates. A user's
+    also has `label`, in their own words: someone labelled "FTD" has no group, yet has a label.
     """
 
-    name: str
+    name: str  # the `dataset` of results.csv, such as "adni" or "simulated_pet"
     simulated: bool
     features: pd.DataFrame
     subjects: pd.DataFrame
-    left_out: pd.DataFrame = field(default_factory=_nobody)
-    notes: tuple[str, ...] = ()
-    set_aside: Mapping[str, str] = field(default_factory=dict)
-    recipe: str = ""
+    # Everyone who was found and is not analysed, with their `group` where it is known.
+    left_out: pd.DataFrame = field(default_factory=pd.DataFrame(columns=["subject", "reason"]).copy)
+    notes: tuple[str, ...] = ()  # what a reader of the results needs, such as which assay was used
+    set_aside: Mapping[str, str] = field(default_factory=dict)  # why a column is not a feature
+    recipe: str = ""  # route, template and atlas; features of different recipes are not comparable
 
     @property
     def labels(self) -> pd.Series:
@@ -73,14 +44,19 @@ class Cohort:
         return self.subjects.get("label", self.subjects["group"])
 
     @property
+    def groups(self) -> pd.Series:
+        """Each subject's group, or else their label."""
+        return self.subjects["group"].astype(object).fillna(self.labels)
+
+    @property
     def unlabelled(self) -> pd.Series:
         """Whether each subject has no label of any kind."""
-        return self.labels.isna() & self.subjects["group"].isna()
+        return self.groups.isna()
 
     def to_table(self) -> pd.DataFrame:
         """Subjects and features in one table, as the FEATURES setting takes it."""
         subjects = self.subjects.drop(columns=["label", *self.features], errors="ignore")
-        subjects["group"] = subjects["group"].astype(object).fillna(self.labels)
+        subjects["group"] = self.groups
         subjects.insert(0, "data_kind", "simulated" if self.simulated else "real")
         if self.recipe:
             subjects[RECIPE_COLUMN] = self.recipe

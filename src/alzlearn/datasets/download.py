@@ -1,37 +1,35 @@
-"""Fetching the public data of sources.yml: `make data`, the package's only use of the network."""
+"""The public data of sources.yml: `make data`, the only use of the network, and its two cohorts."""
 
 import gzip
 import hashlib
 import shutil
 import tarfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import BadZipFile
 
+import pandas as pd
 import yaml
+from scipy.io.matlab import MatReadError
 
 from alzlearn.compute.files import atomic_path
+from alzlearn.datasets.cohort import Cohort
+
+_FORMAT_ERRORS = (zlib.error, MatReadError, BadZipFile)
 
 
 @dataclass(frozen=True)
 class Source:
-    """One published file.
-
-    Attributes
-    ----------
-    name : its name on the mirrors.
-    mirrors : addresses to which the name is added, in the order in which they are tried.
-    sha256 : its checksum as published.
-    files : what it becomes in the DATA folder, each with the SHA-256 of its unpacked content.
-        The first part of a path is the data set's folder; in a .tar.gz, the rest is the member.
-    """
+    """One published file."""
 
     name: str
-    mirrors: tuple[str, ...]
+    mirrors: tuple[str, ...]  # addresses to which the name is added, to be tried in this order
     sha256: str
-    files: dict[str, str]
+    files: dict[str, str]  # the paths that it becomes in DATA, and their unpacked content's SHA-256
 
 
 def _read_sources() -> dict[str, list[Source]]:
@@ -40,8 +38,9 @@ def _read_sources() -> dict[str, list[Source]]:
     for folder, places in listed.items():
         for place in places:
             for name, sha256 in place["files"].items():
-                unpacked = place.get("unpacked", {}).get(name, {name: sha256})
-                files = {f"{folder}/{path}": digest for path, digest in unpacked.items()}
+                unpacked = place.get("unpacked", place["files"])
+                paths = unpacked if name.endswith(".tar.gz") else [name]
+                files = {f"{folder}/{path}": unpacked[path] for path in paths}
                 sources[folder].append(Source(name, tuple(place["mirrors"]), sha256, files))
     return sources
 
@@ -121,3 +120,72 @@ def _unpack(archive: Path, member: str, target: Path) -> None:
         if content is None:
             raise FileNotFoundError(f"{archive.name} holds no file {member}")
         shutil.copyfileobj(content, output)
+
+
+def downloaded_files(name: str, data: Path) -> list[Path]:
+    """The files of a data set, in the order of sources.yml. All must be in the DATA folder."""
+    files = [Path(data) / file for source in SOURCES[name] for file in source.files]
+    for path in files:
+        if not path.is_file():
+            absent = FileNotFoundError(
+                f"{name} needs {path.name}, which is not in the DATA folder. "
+                f"Run `make data SETS={name}`."
+            )
+            # As a note, because reports quote the message and should hold no local path.
+            absent.add_note(f"It belongs at {path}.")
+            raise absent
+    return files
+
+
+@contextmanager
+def reading(name: str, path: Path) -> Iterator[None]:
+    """Turn whatever a reader makes of a data set's broken file into one message that names it."""
+    try:
+        yield
+    except PermissionError:
+        raise
+    except (ValueError, OSError, EOFError, LookupError, TypeError, *_FORMAT_ERRORS) as why:
+        raise ValueError(
+            f"{path} is damaged, cut off or not the published file ({why}). "
+            f"Run `make data SETS={name}` to fetch it again."
+        ) from why
+
+
+def load_mci_fdg(data: Path) -> Cohort:
+    """Load the regional FDG-PET of 53 people with MCI and 32 controls (Lucas, Vadali et al.).
+
+    The published values are on each scan's own scale, so each is divided by its subject's mean
+    over all 79 regions. The atlas has neither cerebellum nor pons to divide by.
+    """
+    workbook, *lists = downloaded_files("mci_fdg", data)
+    groups: dict[str, str] = {}
+    for path, group in zip(lists, ("MCI", "HC"), strict=True):
+        with reading("mci_fdg", path):
+            groups |= dict.fromkeys(path.read_text(encoding="utf-8").split(), group)
+    with reading("mci_fdg", workbook):
+        # The workbook's other PET columns are a network's output, not measurements.
+        values = pd.read_excel(workbook, "MCI_DKT", engine="openpyxl")
+        uptake = values.pivot(index="subject", columns="atlas_region", values="value_pet_original")
+        uptake = uptake.dropna(axis="columns", how="all").astype(float)
+        if set(uptake.index) != set(groups):
+            raise ValueError("its subjects are not those of the two lists beside it")
+    features = uptake.div(uptake.mean(axis="columns"), axis="index").rename_axis(columns=None)
+    subjects = pd.DataFrame({"group": features.index.map(groups)}, index=features.index)
+    return Cohort("mci_fdg", False, features.add_prefix("pet_"), subjects)
+
+
+def load_darwin(data: Path) -> Cohort:
+    """Load 450 handwriting measures of 89 people with AD and 85 controls (Cilia et al. 2022).
+
+    The file is sorted by class and its `ID` follows that order, so the ID is never a feature.
+    """
+    (path,) = downloaded_files("darwin", data)
+    with reading("darwin", path):
+        table = pd.read_csv(path).set_index("ID").rename_axis("subject")
+        group = table.pop("class").map({"P": "AD", "H": "HC"})
+        if group.isna().any() or group.nunique() < 2:
+            raise ValueError("its classes are not P and H")
+        return Cohort("darwin", False, table.astype(float), group.to_frame("group"))
+
+
+OPEN_COHORTS = {"mci_fdg": load_mci_fdg, "darwin": load_darwin}

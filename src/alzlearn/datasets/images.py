@@ -2,32 +2,17 @@
 
 import gzip
 import math
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy.io import loadmat
-from scipy.io.matlab import MatReadError
 from sklearn.model_selection import train_test_split
 
 from alzlearn.compute.files import package_file
+from alzlearn.datasets.download import downloaded_files, reading
 
-# Inside the DATA folder, training files first.
-FILES = {
-    "mnist": [
-        f"mnist/{part}-{kind}-ubyte.gz"
-        for part in ("train", "t10k")
-        for kind in ("images-idx3", "labels-idx1")
-    ],
-    "cifar10": [
-        *(f"cifar10/cifar-10-batches-bin/data_batch_{number}.bin" for number in range(1, 6)),
-        "cifar10/cifar-10-batches-bin/test_batch.bin",
-    ],
-    "svhn": [f"svhn/{part}_32x32.mat" for part in ("train", "extra", "test")],
-}
 _LUMA = np.array([0.299, 0.587, 0.114])  # the Y of YUV (ITU-R BT.601)
 _CHUNK = 2000  # images converted at a time: SVHN in colour would take 15 GB as floats
 
@@ -36,24 +21,14 @@ _Part = tuple[np.ndarray, np.ndarray]  # one file's images, as bytes, and their 
 
 @dataclass(frozen=True)
 class ImageSet:
-    """Images with a fixed split into training and test rows.
+    """Images with a fixed split: the first `n_train` rows are for training, the rest for tests."""
 
-    Attributes
-    ----------
-    name : the `dataset` of results.csv.
-    X : float32, one flattened image a row; training rows first, then test rows.
-    y : the class of each row, 0 to 9.
-    n_train : the number of training rows.
-    shape : an image's height and width, then 3 if it is in colour.
-    files : the paths that were read.
-    """
-
-    name: str
-    X: np.ndarray
-    y: np.ndarray
+    name: str  # the `dataset` of results.csv
+    X: np.ndarray  # float32, one flattened image a row
+    y: np.ndarray  # classes from 0 to 9
     n_train: int
-    shape: tuple[int, ...]
-    files: tuple[Path, ...]
+    shape: tuple[int, ...]  # an image's height and width, then 3 if it is in colour
+    files: tuple[Path, ...]  # those that were read
 
 
 def load_images(name: str, data: Path, *, colour: bool = False) -> ImageSet:
@@ -78,14 +53,11 @@ def load_images(name: str, data: Path, *, colour: bool = False) -> ImageSet:
         raise ValueError(f"{name} has no colour: only cifar10 and svhn do. Leave `colour` out.")
     if name == "mnist5k":
         return _packaged_digits()
-    if name not in FILES:
-        raise ValueError(f"Unknown image set {name!r}: choose mnist5k, {', '.join(FILES)}.")
-    files = tuple(Path(data) / file for file in FILES[name])
-    for path in files:
-        if not path.is_file():
-            raise FileNotFoundError(f"{name} needs {path}, which is absent. Run `make data`.")
-
-    parts = {"mnist": _read_mnist, "cifar10": _read_cifar10, "svhn": _read_svhn}[name](files)
+    readers = {"mnist": _read_mnist, "cifar10": _read_cifar10, "svhn": _read_svhn}
+    if name not in readers:
+        raise ValueError(f"Unknown image set {name!r}: choose mnist5k, {', '.join(readers)}.")
+    files = tuple(downloaded_files(name, data))
+    parts = list(readers[name](files))
     y = np.concatenate([labels for _, labels in parts]).astype(np.int64)
     shape = parts[0][0].shape[1 : 4 if colour else 3]
     X = np.empty((len(y), math.prod(shape)), dtype=np.float32)
@@ -117,16 +89,14 @@ def _packaged_digits() -> ImageSet:
     return ImageSet("mnist5k", X, y, len(train), (28, 28), (path,))
 
 
-def _read_mnist(files: tuple[Path, ...]) -> list[_Part]:
-    parts = []
+def _read_mnist(files: tuple[Path, ...]) -> Iterator[_Part]:
     for image_file, label_file in zip(files[::2], files[1::2], strict=True):
-        with _reading(image_file):
+        with reading("mnist", image_file):
             images = _read_idx(image_file, dimensions=3)
             if images.shape[1:] != (28, 28):
                 raise ValueError("its images are not 28 x 28")
-        with _reading(label_file):
-            parts.append(_labelled(images, _read_idx(label_file, dimensions=1)))
-    return parts
+        with reading("mnist", label_file):
+            yield _labelled(images, _read_idx(label_file, dimensions=1))
 
 
 def _read_idx(path: Path, dimensions: int) -> np.ndarray:
@@ -138,32 +108,27 @@ def _read_idx(path: Path, dimensions: int) -> np.ndarray:
     return values.reshape(shape)
 
 
-def _read_cifar10(files: tuple[Path, ...]) -> list[_Part]:
-    parts = []
+def _read_cifar10(files: tuple[Path, ...]) -> Iterator[_Part]:
     # The batches have no header, so a cut shows only in their lengths, which should be equal.
-    shortest = min(files, key=lambda path: path.stat().st_size)
-    with _reading(shortest):
-        if any(path.stat().st_size != shortest.stat().st_size for path in files):
-            raise ValueError("it is shorter than another batch")
+    longest = max(path.stat().st_size for path in files)
     for path in files:
-        with _reading(path):
+        with reading("cifar10", path):
+            if path.stat().st_size < longest:
+                raise ValueError("it is shorter than another batch")
             records = np.fromfile(path, np.uint8).reshape(-1, 1 + 3 * 32 * 32)
             images = records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
-            parts.append(_labelled(images, records[:, 0]))
-    return parts
+            yield _labelled(images, records[:, 0])
 
 
-def _read_svhn(files: tuple[Path, ...]) -> list[_Part]:
-    parts = []
+def _read_svhn(files: tuple[Path, ...]) -> Iterator[_Part]:
     for path in files:
-        with _reading(path):
+        with reading("svhn", path):
             content = loadmat(path)
             images, labels = content["X"], content["y"].ravel()
             if images.ndim != 4 or images.shape[:3] != (32, 32, 3):
                 raise ValueError("X is not 32 x 32 x 3 x N")
             digits = np.where(labels == 10, 0, labels)  # the files write the digit 0 as 10
-            parts.append(_labelled(images.transpose(3, 0, 1, 2), digits))
-    return parts
+            yield _labelled(images.transpose(3, 0, 1, 2), digits)
 
 
 def _labelled(images: np.ndarray, labels: np.ndarray) -> _Part:
@@ -172,16 +137,3 @@ def _labelled(images: np.ndarray, labels: np.ndarray) -> _Part:
     if not np.isin(labels, range(10)).all():
         raise ValueError("a label is not one of the ten classes")
     return images, labels
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Turn whatever a reader makes of a broken file into one message that names it."""
-    try:
-        yield
-    except PermissionError:
-        raise
-    except (ValueError, OSError, EOFError, LookupError, TypeError, zlib.error, MatReadError) as why:
-        raise ValueError(
-            f"{path} is damaged or cut off ({why}). Run `make data` to fetch it again."
-        ) from why

@@ -160,9 +160,9 @@ def _between_subjects() -> np.ndarray:
 
     Neighbouring regions vary together, as do a region and its mirror image.
     """
-    atlas = aal()
-    sums = [np.bincount(atlas.regions, axis) for axis in atlas.voxels]
-    centres = apply_affine(AFFINE, np.transpose(sums / np.bincount(atlas.regions)))
+    labels = aal().labels
+    voxels = ndimage.center_of_mass(labels > 0, labels, np.arange(labels.max()) + 1)
+    centres = apply_affine(AFFINE, voxels)
     centres[:, 0] = np.abs(centres[:, 0])
     shared = 0.05**2 * np.exp(-cdist(centres, centres) / 40)
     return np.linalg.cholesky(shared + 0.025**2 * np.eye(len(centres)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from alzlearn.datasets.cohort import Cohort
-from alzlearn.datasets.open_cohorts import OPEN_COHORTS, cohort_files
+from alzlearn.datasets.download import OPEN_COHORTS, downloaded_files
 from alzlearn.evaluation.protocols import SMALLEST_CLASS
 from alzlearn.evaluation.tasks import AD_VS_HC, REAL_TASKS, Task, cohort_task, real_task
 from alzlearn.plots.display import not_run
@@ -50,5 +50,5 @@ def real_tasks(data: Path, note_inputs: Callable[[list[Path]], None]) -> list[Ta
         except FileNotFoundError as absent:
             not_run(str(absent))
         else:
-            note_inputs(cohort_files(name, data) if name in OPEN_COHORTS else [])
+            note_inputs(downloaded_files(name, data) if name in OPEN_COHORTS else [])
     return tasks
