@@ -2,6 +2,7 @@ import csv
 import re
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import openpyxl
@@ -222,6 +223,14 @@ def test_what_pandas_writes_comes_back_exactly(tmp_path_factory, values, separat
 def test_a_table_that_cannot_be_read_rightly_is_refused_by_name(tmp_path, content, message):
     with pytest.raises(ValueError, match=f"my table.csv.*{message}"):
         read_table(saved(tmp_path, content))
+
+
+def test_numbers_that_pandas_turns_down_are_read_or_refused_by_name(tmp_path, monkeypatch):
+    # Version 2.3 fails at 1e999, where later ones give infinity.
+    monkeypatch.setattr(pd, "read_csv", Mock(side_effect=ValueError("cannot safely convert")))
+    pd.testing.assert_frame_equal(read_table(saved(tmp_path, CLEAN)), EXPECTED)
+    with pytest.raises(ValueError, match=r"my table.csv, row 3, column 'x': '1e999' is too large"):
+        read_table(saved(tmp_path, "subject,x\na,1\nb,1e999\n"))
 
 
 def test_a_missing_a_damaged_and_an_oversized_file_are_refused(tmp_path, monkeypatch):

@@ -6,7 +6,8 @@ A column here is one string with a line for each cell, so that one call checks a
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,10 +23,10 @@ _STYLES = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}  # by d
 _ANY_STYLE = re.compile("|".join(_STYLES.values()), re.ASCII)
 _MISFIT = {mark: re.compile(rf"(?am)^(?!(?:{style})?$)") for mark, style in _STYLES.items()}
 _BATCH = 100_000  # cells that are converted at a time, so that no copy of the whole text is made
+_PANDAS_OPTIONS: dict[str, Any] = {"low_memory": False}
 # Before version 3.1, pandas gets the last digit right only when asked to.
-_EXACT: dict[str, Any] = {}
 if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
-    _EXACT["float_precision"] = "round_trip"
+    _PANDAS_OPTIONS["float_precision"] = "round_trip"
 _SURE_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y")
 _DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y")
@@ -76,15 +77,18 @@ def first_cell(column: str) -> str:
     return match[0] if match else ""
 
 
-def _to_floats(columns: Sequence[str]) -> np.ndarray:
-    """Convert equally long columns with decimal points to floats, a row for each column."""
-    values = np.empty((len(columns), columns[0].count("\n") + 1))
-    step = 1 + _BATCH // values.shape[1]
-    for start in range(0, len(columns), step):
-        lines = io.BytesIO("\n".join(["values", *columns[start : start + step], ""]).encode())
-        batch = pd.read_csv(lines, dtype=float, skip_blank_lines=False, low_memory=False, **_EXACT)
-        values[start : start + step] = batch.to_numpy().reshape(-1, values.shape[1])
-    return values
+def _to_floats(columns: dict[str, str], n_rows: int) -> dict[str, np.ndarray]:
+    """Those of the columns, written with decimal points, that pandas reads as finite numbers."""
+    floats, names, step = {}, list(columns), 1 + _BATCH // n_rows
+    for start in range(0, len(names), step):
+        batch = names[start : start + step]
+        lines = io.BytesIO("\n".join(["values", *(columns[name] for name in batch), ""]).encode())
+        # A cell such as 1-2 is slow to look for and seldom there, so its whole batch is left out.
+        with suppress(ValueError):
+            read = pd.read_csv(lines, dtype=float, skip_blank_lines=False, **_PANDAS_OPTIONS)
+            if not np.isinf(values := read.to_numpy()).any():
+                floats |= dict(zip(batch, values.reshape(-1, n_rows), strict=True))
+    return floats
 
 
 @dataclass(frozen=True)
@@ -158,15 +162,7 @@ class Table:
                 not fits(column, ".") or self._decimal_marks == {","}
             ):
                 columns[name] = column.replace(",", ".")
-        if not columns:
-            return {}
-        try:
-            values = _to_floats(list(columns.values()))
-        except ValueError:  # a cell such as 1-2, which is slow to look for and seldom there
-            columns = {name: column for name, column in columns.items() if fits(column, ".")}
-            values = _to_floats(list(columns.values())) if columns else np.empty((0, 0))
-        finite = ~np.isinf(values).any(axis=1)
-        return {name: row for name, row, ok in zip(columns, values, finite, strict=True) if ok}
+        return _to_floats(columns, len(self.rows))
 
     def numbers(self, cells: pd.Series) -> pd.Series:
         """Read one column's cells as floats, with NaN for a blank."""
