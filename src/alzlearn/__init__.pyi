@@ -6,7 +6,7 @@ from .dictionary.convolutional.classifier import (
 from .dictionary.deep import DDL as DDL
 from .dictionary.deep import NDDL as NDDL
 from .dictionary.sparse import sparse_code as sparse_code
-from .imaging.features import aal_features as aal_features
+from .imaging.pipeline import aal_features as aal_features
 from .imaging.registration import register as register
 from .imaging.scans import load_scan as load_scan
 from .manifold.classifiers import MLAR as MLAR

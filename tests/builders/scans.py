@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from alzlearn.imaging.atlas import aal, regions_named
 from alzlearn.imaging.grid import AFFINE, blur, mni_image, on_mni_grid
-from alzlearn.imaging.registration import WORK_AFFINE, find_transform, template_values
+from alzlearn.imaging.registration import WORK_AFFINE, Target, find_transform
 from alzlearn.imaging.templates import brain_mask, tissue_uptake
 
 BRAIN_CENTRE = np.array([0.0, -18.0, 10.0])
@@ -227,8 +227,8 @@ def dopamine_like(ratio):
 
 def registration_error_mm(scan, template, to_mni):
     """Mean distance, over the AAL regions, between a point and the one that was put there."""
-    matrix, move = find_transform(scan, template_values(template), "The scan")
-    points = apply_affine(AFFINE, np.transpose(aal().voxels)[::97])
+    matrix, move = find_transform(scan, Target(template).values, "The scan")
+    points = apply_affine(AFFINE, np.argwhere(aal().labels)[::97])
     voxels = apply_affine(np.linalg.inv(WORK_AFFINE), points).T
     voxels += [ndimage.map_coordinates(part, voxels, order=1, mode="nearest") for part in move]
     found = apply_affine(matrix @ WORK_AFFINE, voxels.T)

@@ -11,7 +11,6 @@ from alzlearn import analyse
 from alzlearn.compute.files import write_csv
 from alzlearn.datasets.simulated_multimodal import simulate_multimodal
 from alzlearn.imaging.atlas import aal
-from alzlearn.imaging.features import feature_names
 
 N = 40
 RNG = np.random.default_rng(0)
@@ -45,7 +44,7 @@ def test_the_features_that_a_run_writes_are_read_back_exactly(tmp_path):
     subjects = cohort.subjects.rename(names).assign(label=lambda table: table["group"])
     subjects.loc["007", ["group", "label"]] = np.nan
     subjects.loc["=SUM(A1)", ["group", "label"]] = np.nan, "FTD"
-    regional = pd.DataFrame(RNG.normal(size=(202, 286)), subjects.index, feature_names(aal()))
+    regional = pd.DataFrame(RNG.normal(size=(202, 286)), subjects.index, aal().feature_names)
     for features in (cohort.features.rename(names), regional):
         features.iloc[3, 5] = np.nan
         written = replace(cohort, subjects=subjects, features=features, recipe="route: in_mni")

@@ -1,6 +1,7 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from alzlearn.imaging.atlas import aal, load_atlas
 from alzlearn.imaging.grid import AFFINE, mni_image
@@ -18,7 +19,7 @@ def test_packaged_atlas_equals_the_spm12_release(data_folder):
 
 def test_each_pair_is_a_left_region_followed_by_its_right_one():
     atlas = aal()
-    x_mm = 90 - 2 * np.bincount(atlas.regions, atlas.voxels[0]) / np.bincount(atlas.regions)
+    x_mm = 90 - 2 * ndimage.mean(np.indices(atlas.labels.shape)[0], atlas.labels, range(1, 117))
     assert atlas.names[:108] == tuple(f"{pair}_{side}" for pair in atlas.pairs for side in "LR")
     assert (x_mm[:108:2] < 0).all()
     assert (x_mm[1:108:2] > 0).all()

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from builders.scans import drug, write_dicom_series
 
-from alzlearn.imaging.declared import declared_fault
 from alzlearn.imaging.pipeline import process_scans
+from alzlearn.imaging.scans import declared_fault
 
 IMAGE = nib.Nifti1Image(np.ones((4, 4, 3), "f4"), np.eye(4))
 

@@ -99,8 +99,8 @@ def test_scans_said_to_be_in_mni_space_are_still_checked(tmp_path):
 
 
 def test_only_a_changed_scan_or_setting_is_redone(tmp_path, monkeypatch):
-    examined, examine = [], pipeline._examine
-    monkeypatch.setattr(pipeline, "_examine", lambda *a: examined.append(1) or examine(*a))
+    examined, examine = [], pipeline._Recipe.examine
+    monkeypatch.setattr(pipeline._Recipe, "examine", lambda *a: examined.append(1) or examine(*a))
     template = stand_in_template()
 
     def write(name, dose):

@@ -15,7 +15,7 @@ from nibabel.affines import from_matvec
 from scipy.spatial.transform import Rotation
 
 from alzlearn import load_scan
-from alzlearn.imaging.declared import declared_fault
+from alzlearn.imaging.scans import declared_fault
 
 TURN = Rotation.from_euler("xyz", [20, -10, 70], degrees=True).as_matrix()
 OBLIQUE = from_matvec(TURN * [2.0, 3.0, 4.0], [10, -20, 30])

@@ -1,5 +1,5 @@
 from .atlas import aal as aal
-from .features import aal_features as aal_features
+from .pipeline import aal_features as aal_features
 from .pipeline import process_scans as process_scans
 from .pipeline import scan_features as scan_features
 from .registration import register as register

@@ -102,7 +102,7 @@ def read_series(folder: Path) -> Nifti1Image:
             raise ValueError(f"{folder} is over the limit of {MAX_VOXELS:,} voxels. Crop it.")
         weights, notes = np.ones(1, dtype=np.float32), []
         if len(stacks[0]) > 1:
-            stacks = [_in_order_of_time(stack) for stack in stacks]
+            stacks = [[stack[k] for k in np.argsort(_starts(stack))] for stack in stacks]
             weights, note = late_weights(_timing(stacks[0]), len(stacks[0]), str(folder))
             notes.append(note)
         used = np.flatnonzero(weights)
@@ -138,10 +138,6 @@ def _coded_tracer(drug: Dataset) -> tuple[str, bool]:
     return (listed[0], True) if listed else (meaning, False)
 
 
-def _in_order_of_time(frames: list[Dataset]) -> list[Dataset]:
-    return [frames[k] for k in np.argsort(_starts(frames))]
-
-
 def _starts(frames: list[Dataset]) -> np.ndarray:
     """The time of day, in minutes, at which each frame begins, or NaN."""
     starts = np.array([clock_minutes(frame.get("AcquisitionTime")) for frame in frames])
@@ -160,15 +156,15 @@ def _minutes(frames: list[Dataset], tag: str) -> np.ndarray:
 
 
 def _timing(frames: list[Dataset]) -> Fields:
-    drug = _drug(frames[0])
+    drug, starts = _drug(frames[0]), _starts(frames)
     clock = str(drug.get("RadiopharmaceuticalStartDateTime") or "")[8:]
     injection = clock_minutes(clock or drug.get("RadiopharmaceuticalStartTime"))
-    waited = minutes_between(injection, _starts(frames))
+    waited = minutes_between(injection, starts[0])
     return {
-        "FrameTimesStart": 60 * (_starts(frames) - _starts(frames)[0]),
+        "FrameTimesStart": 60 * (starts - starts[0]),
         "FrameDuration": 60 * _minutes(frames, "ActualFrameDuration"),
         # An injection long after the scan began was timed by another clock.
-        "InjectionStart": -60 * waited[0] if waited[0] > -5 else None,
+        "InjectionStart": -60 * waited if waited > -5 else None,
     }
 
 

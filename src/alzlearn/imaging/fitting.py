@@ -19,8 +19,8 @@ from scipy.linalg import polar
 from scipy.sparse.linalg import LinearOperator, cg
 
 from alzlearn.imaging.grid import along_axes, mean_nearby
-from alzlearn.imaging.locate import CENTRE
 
+CENTRE = np.array([0.0, -18.0, 10.0])  # of the brain, in MNI space
 MAX_STEPS = 20
 SETTLED_MM = 0.03
 STRETCH = 0.04  # how much heads differ in their proportions
@@ -49,12 +49,9 @@ def fit_affine(
     The template may be lit unevenly, by a quadratic gain, and lie on a constant background.
     Voxels that still fit badly, such as those of a lesion, lose their say.
 
-    Parameters
-    ----------
-    sample : gives the scan on the template's grid under a map, and NaN where it is unknown.
-    start : the (4, 4) map to improve.
-    template, grid : values near 1 in the brain, and their affine.
-    trust : one over the misfit that is expected in each voxel, or 0 to ignore it.
+    `sample` gives the scan under a map, and NaN where it is unknown, on the template's `grid`.
+    The template is near 1 in the brain. `trust` is one over the misfit that is expected in each
+    voxel, or 0 to ignore it.
     """
     used = trust > 0
     points = apply_affine(grid, np.argwhere(used))
@@ -106,22 +103,11 @@ def _proportions(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit_warp(
-    view: Callable[[np.ndarray], np.ndarray],
-    template: np.ndarray,
-    trust: np.ndarray,
-    voxel_mm: float,
+    view: Callable[[np.ndarray], np.ndarray], template: np.ndarray, trust: np.ndarray, voxel_mm: int
 ) -> np.ndarray:
-    """Estimate the move by Gauss-Newton steps.
+    """Estimate the move, in voxels along each axis of the template, by Gauss-Newton steps.
 
-    Parameters
-    ----------
-    view : gives the scan at x + move(x) on the template's grid, and NaN where it is unknown.
-    template : scaled to a mean of 1 in the brain.
-    trust : one over the noise that is expected in each voxel.
-
-    Returns
-    -------
-    The move in voxels along each axis of the grid, of shape (3, *template.shape).
+    `view` gives the scan at x + move(x). Otherwise the arguments are as in `fit_affine`.
     """
     wide = _bumps(template.shape, MOVE_WIDTH_MM / voxel_mm)
     bases = [wide, wide, wide, _bumps(template.shape, GAIN_WIDTH_MM / voxel_mm)]

@@ -1,19 +1,32 @@
-"""Quality control: whether a scan on the 2 mm MNI grid is a whole brain in corrected FDG.
+"""Quality control: whether a scan is in MNI space, and shows a whole brain in corrected FDG.
 
-A check that fails the sickest patients would bias every score. So each measure here rests on the
-regions that dementia spares, or on the brighter part of the brain, since disease only ever dims.
+A check that fails the sickest patients would bias every score. So each measure of uptake rests on
+the regions that dementia spares, or on the brighter part of the brain, as disease only ever dims.
 """
 
 from functools import cache
+from itertools import product
 
 import numpy as np
+from nibabel import Nifti1Image
+from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from alzlearn.compute.parallel import thread_map
 from alzlearn.imaging.atlas import CEREBELLUM, aal, regions_named
-from alzlearn.imaging.grid import blur, mean_nearby
+from alzlearn.imaging.grid import (
+    SHAPE,
+    VOXEL_MM,
+    blur,
+    mean_nearby,
+    on_mni_grid,
+    positions,
+    values_at,
+)
 from alzlearn.imaging.templates import brain_mask, depth_mm, stand_in_values, tissue, tissue_uptake
 
+MIN_LIKENESS = 0.6  # severe dementia alone brings it down to about 0.75
+MAX_OFFSET_MM = 5.5
 MIN_FIT = 0.4
 SURE_FIT = 0.6
 MIN_FIT_TO_STAND_IN = 0.3
@@ -29,6 +42,10 @@ _SPARED = (*_CORTEX, "Rolandic", "Heschl", "Insula", "Putamen", "Pallidum", "Tha
 _STRIATUM = ("Caudate", "Putamen")
 _BRIGHTER = 0.75  # the quantile that stands for tissue without disease
 _FEWEST_VOXELS = 100
+_SOME_LIKENESS = 0.3  # a head, if not in the right place
+_MIN_FADING = 60  # voxels; fewer may be noise
+_STRIDE = 4  # every 8 mm is plenty to find a brain
+_COARSE = np.s_[::_STRIDE, ::_STRIDE, ::_STRIDE]
 _HALF = np.s_[::2, ::2, ::2]  # after a blur of 8 mm, voxels of 4 mm lose nothing
 # The sagittal, coronal and axial planes at x = -8, y = -56 and z = 8 mm.
 _PLANES = (np.s_[49, :, :], np.s_[::-1, 35, :], np.s_[::-1, :, 40])
@@ -48,13 +65,12 @@ def brain_outline() -> tuple[np.ndarray, ...]:
 
 def brain_coverage(values: np.ndarray) -> float:
     """Return the share of all AAL voxels that the scan has measured."""
-    return float(np.isfinite(values[aal().voxels]).mean())
+    return float(np.isfinite(values[aal().labels > 0]).mean())
 
 
-def require_good(values: np.ndarray, fit: float, *, registered: bool) -> None:
+def require_good(values: np.ndarray, fit: float, least: float) -> None:
     """Raise ValueError, with the reason, if a scan with this fit must be left out."""
-    least = MIN_FIT if registered else MIN_FIT_TO_STAND_IN
-    if tracer := other_tracer(values, fits=fit >= least):
+    if tracer := _other_tracer(values, fits=fit >= least):
         raise ValueError(f"The scan {tracer}")
     if not fit >= least:
         raise ValueError(
@@ -74,7 +90,7 @@ def require_good(values: np.ndarray, fit: float, *, registered: bool) -> None:
         )
 
 
-def other_tracer(values: np.ndarray, fits: bool = False) -> str:
+def _other_tracer(values: np.ndarray, fits: bool = False) -> str:
     """Why the scan shows another tracer than FDG, as the end of a sentence, or "".
 
     Uptake by region means nothing unless a brain is in place. So a scan must show the anatomy
@@ -101,6 +117,12 @@ def _shows(values: np.ndarray, uptake: np.ndarray) -> bool:
     return template_fit(values, blur(uptake.astype(np.float32), 8)) >= MIN_FIT
 
 
+def seen_and_fit(scan: Nifti1Image, template: np.ndarray) -> tuple[np.ndarray, float]:
+    """What a scan in MNI space has seen, on the 2 mm grid, and how well that fits the template."""
+    values = without_faded_edge(on_mni_grid(scan))
+    return values, template_fit(values, template)
+
+
 def template_fit(values: np.ndarray, template: np.ndarray) -> float:
     """Correlate a scan's detail, of 8 to 40 mm, with the template's in the spared regions.
 
@@ -113,9 +135,8 @@ def template_fit(values: np.ndarray, template: np.ndarray) -> float:
 
     def detail(image: np.ndarray) -> np.ndarray:
         fine = _smoothed(image, seen)
-        return (fine - mean_nearby(np.where(used, fine, np.float32(np.nan)), 40, voxel_mm=4)[0])[
-            used
-        ]
+        broad = mean_nearby(np.where(used, fine, np.float32(np.nan)), 40, voxel_mm=4)[0]
+        return (fine - broad)[used]
 
     return float(np.corrcoef(thread_map(detail, (values, template)))[0, 1])
 
@@ -181,3 +202,137 @@ def _white() -> np.ndarray:
     """White matter that is far from the cortex and the ventricles, whose blur would reach it."""
     pure = np.abs(tissue_uptake() - 1) < 0.25
     return ndimage.binary_erosion(pure, iterations=2) & (aal().labels == 0)
+
+
+def mni_values(scan: Nifti1Image, name: str, *, strict: bool) -> np.ndarray:
+    """Put a scan that is already in MNI space on the 2 mm grid, with NaN where it saw nothing.
+
+    Raises ValueError if it is not, or seems not to be because it shows another tracer. Unless
+    `strict`, an image that shows no head at all (a phantom, a map of statistics) is taken at its
+    word if its grid is one of MNI space.
+    """
+    values = on_mni_grid(scan)
+    trimmed = without_faded_edge(values)
+    if trimmed is not values and np.isnan(trimmed[brain_mask()]).mean() > 0.35:
+        trimmed = values  # so much darkness is a brain that lies elsewhere, and no fade
+    likeness, offset = _alignment(trimmed)
+    if likeness >= MIN_LIKENESS and offset <= MAX_OFFSET_MM:
+        return trimmed
+    if likeness >= _SOME_LIKENESS and MAX_OFFSET_MM < offset < np.inf:
+        evidence = f"its brain lies {offset:.0f} mm or more from the MNI brain"
+    elif strict or not _has_mni_grid(scan) or _shows_a_misplaced_head(values):
+        evidence = "it shows no FDG brain where the MNI brain is"
+    else:
+        return values
+    if tracer := _other_tracer(values):
+        raise ValueError(f"{name} {tracer}")
+    remedy = "Register it first, with alzlearn.register(scan, template)."
+    if white_over_grey(values) > MAX_WHITE_OVER_GREY:
+        remedy += " If it is registered, it shows another tracer, such as one for amyloid."
+    raise ValueError(f"{name} is not in MNI space: {evidence}. {remedy}")
+
+
+def _alignment(values: np.ndarray) -> tuple[float, float]:
+    """The correlation with the stand-in template, in and around the brain, and the offset from it.
+
+    The offset is how far, in mm on average, an affine map moves the brain to fit best. A few
+    Gauss-Newton steps find it, so it understates large offsets.
+    """
+    voxels, inside, unmoved = _template_sample()
+    sample = values_at(values, np.ravel_multi_index(tuple(voxels), SHAPE, order="F")).astype(float)
+    used = np.isfinite(sample) | ~inside  # a mask leaves NaN around the brain, where it is dark
+    sample[~np.isfinite(sample)] = 0
+    if not used.all():
+        sample, voxels, inside, unmoved = (a[..., used] for a in (sample, voxels, inside, unmoved))
+    if np.count_nonzero(inside) < 0.3 * _template_sample()[1].sum() or np.ptp(sample) == 0:
+        return 0.0, np.inf
+    likeness = float(np.corrcoef(sample, unmoved[0])[0, 1])
+    places = np.vstack([np.ones(len(sample)), (voxels - voxels.mean(axis=1, keepdims=True)) / 30])
+    moves, design = np.zeros(voxels.shape), np.ones((17, len(sample)))
+    for turn in range(8):
+        fields = _template_at(voxels + moves) if turn else unmoved
+        # The scan as the template, unevenly lit, plus a small affine move, plus a constant.
+        np.multiply(fields[:, None], places, out=design[:16].reshape(4, 4, -1))
+        weights = np.linalg.lstsq(design @ design.T, design @ sample)[0]
+        if weights[0] <= 0:
+            return likeness, np.inf
+        step = weights[4:16].reshape(3, 4) / weights[0] @ places
+        moves += step
+        if np.linalg.norm(step, axis=0).mean() < 0.2:
+            break
+    return likeness, float(VOXEL_MM * np.linalg.norm(moves, axis=0)[inside].mean())
+
+
+def without_faded_edge(values: np.ndarray) -> np.ndarray:
+    """Set to NaN the band in which the brain fades out at the end of the field of view.
+
+    A scan that was padded with zeros and then smoothed, as ADNI's are, has no sharp end.
+    """
+    grey, places = _deep_grey()
+    seen = values_at(values, places)
+    if not (finite := np.isfinite(seen)).all():
+        seen = seen[finite]
+    if not len(seen) or np.count_nonzero(seen < 0.4 * (level := seen.mean())) < _MIN_FADING:
+        return values
+    flip = np.s_[:, :, ::-1]
+    faded = _faded_below(values, grey, level) | _faded_below(values[flip], grey[flip], level)[flip]
+    return np.where(faded, np.float32(np.nan), values)
+
+
+def _faded_below(values: np.ndarray, grey: np.ndarray, level: float) -> np.ndarray:
+    """Find dim grey matter that falls smoothly to nothing within 8 mm, and all that is under it."""
+    padded = np.pad(values, [(0, 0), (0, 0), (4, 0)])
+    down_2mm, down_4mm, down_8mm = (padded[..., 4 - k : -k] for k in (1, 2, 4))
+    falling = (values > down_2mm) & (down_2mm > down_4mm) & (down_4mm < 0.5 * values)
+    falling &= down_4mm > 0.05 * values  # a steeper drop is a mask's edge, which dims nothing
+    fading = grey & (values < 0.4 * level) & falling & ~(down_8mm > 0.03 * level)
+    # Padding that holds noise has no smooth fall, but nothing under it has any uptake either.
+    nothing_under = np.nancumsum(values - np.float32(0.05 * level), axis=2) < 0
+    fading |= grey & (values < 0.1 * level) & nothing_under
+    if np.count_nonzero(fading) < _MIN_FADING:
+        return np.zeros_like(fading)
+    # 8 mm higher the signal is whole again. The cut also runs on sideways, through white matter.
+    band = ndimage.maximum_filter(fading, (17, 17, 9))
+    return np.logical_or.accumulate(band[..., ::-1], axis=2)[..., ::-1]
+
+
+@cache
+def _deep_grey() -> tuple[np.ndarray, np.ndarray]:
+    """Grey matter so far inside the brain that it is bright in any scan, and its `positions`."""
+    grey = (stand_in_values() > 2.2) & ndimage.binary_erosion(brain_mask(), iterations=2)
+    return grey, positions(grey)
+
+
+@cache
+def _template_sample() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Voxels in and around the brain as columns, which are in it, and `_template_at` them."""
+    around = ndimage.binary_dilation(brain_mask()[_COARSE], iterations=2)
+    voxels = _STRIDE * np.array(np.nonzero(around))
+    return voxels, brain_mask()[tuple(voxels)], _template_at(voxels)
+
+
+def _template_at(voxels: np.ndarray) -> np.ndarray:
+    """The template, and its slope along each axis, at these points."""
+    return np.array([ndimage.map_coordinates(f, voxels, float, order=1) for f in _fields()])
+
+
+@cache
+def _fields() -> list[np.ndarray]:
+    return [stand_in_values(), *np.gradient(stand_in_values())]
+
+
+def _has_mni_grid(scan: Nifti1Image) -> bool:
+    """Whether the image's box is that of SPM, FSL, ICBM or a crop of them to the brain."""
+    corners = apply_affine(scan.affine, list(product(*[(0, n - 1) for n in scan.shape])))
+    box = np.array([corners.min(axis=0), corners.max(axis=0)])
+    return bool(np.abs(box - [[-88, -122, -66], [88, 86, 98]]).max() <= 20)
+
+
+def _shows_a_misplaced_head(values: np.ndarray) -> bool:
+    """Whether something bright, on a dark ground, spills out of the MNI brain."""
+    sample = np.nan_to_num(values[_COARSE])
+    bright = sample > 0.5 * np.percentile(sample, 99)
+    on_dark_ground = np.percentile(np.abs(sample), 40) < 0.15 * np.percentile(sample, 99)
+    outside = ~ndimage.binary_dilation(brain_mask()[_COARSE])
+    compact = ndimage.binary_erosion(bright).sum() > 0.1 * bright.sum()
+    return bool(on_dark_ground and compact and (bright & outside).sum() > 0.03 * bright.sum())

@@ -5,28 +5,33 @@ must not move a region.
 """
 
 from functools import partial
+from itertools import product
 
 import nibabel as nib
 import numpy as np
 from nibabel import Nifti1Image
-from nibabel.affines import from_matvec, voxel_sizes
-from scipy import ndimage
+from nibabel.affines import apply_affine, from_matvec, voxel_sizes
+from scipy import fft, ndimage
+from scipy.spatial.transform import Rotation
 
 from alzlearn.compute.parallel import own_threads, thread_map
-from alzlearn.imaging.declared import declared_fault
-from alzlearn.imaging.fitting import fit_affine, fit_warp
-from alzlearn.imaging.grid import AFFINE, SHAPE, mean_nearby, measured_values, on_mni_grid
-from alzlearn.imaging.locate import best_placement, brain_level, silhouette
-from alzlearn.imaging.quality import SURE_FIT, require_good, template_fit
+from alzlearn.imaging import quality
+from alzlearn.imaging.fitting import CENTRE, fit_affine, fit_warp
+from alzlearn.imaging.grid import AFFINE, SHAPE, mean_nearby, measured_values
 from alzlearn.imaging.resampling import resample
-from alzlearn.imaging.scans import Scan, as_scan, scan_name, scan_source
-from alzlearn.imaging.space import mni_values, without_faded_edge
+from alzlearn.imaging.scans import Scan, as_scan, declared_fault, scan_name
 from alzlearn.imaging.templates import brain_mask, depth_mm
 
 DENOISE_FWHM_MM = 5
 MISFIT = 0.15  # of the brain's mean uptake, allowing for the likeness of neighbouring voxels
 EDGE_MM = (-3, 2)  # the depths in the brain between which a voxel gains its full say
+BRIGHTEST_ML = 400  # far more than a tumour or a full bladder, and less than any brain
+THINNEST_MM = 14
+SCALES = (0.78, 0.9, 1.02)  # the MNI brain is larger than most
+PITCHES = (-20, 0, 20)  # degrees of nodding
 
+_STEP_MM = 10
+_REACH = 11  # steps from the centre to beyond the brain
 # Shapes are matched on every second voxel of the 2 mm grid, in a box around the brain.
 _WORK = np.s_[4:88:2, 4:106:2, 0:86:2]
 _WORK_MM = 4
@@ -75,40 +80,50 @@ def register(
     >>> bool(np.nanmean(np.abs(registered.get_fdata() - template.get_fdata())) < 0.05)
     True
     """
-    image, target, name = as_scan(scan), as_scan(template), name or scan_name(scan)
-    if check and (source := scan_source(scan)) and (fault := declared_fault(source)):
+    image, target = as_scan(scan), Target(template)
+    source = image.extra["source"]
+    name = name or scan_name(source)
+    if check and source and (fault := declared_fault(source)):
         raise ValueError(f"{name} failed quality control. {fault}")
-    typical = template_values(template)
-    image = Nifti1Image(measured_values(image), image.affine, image.header)
-    matrix, move = find_transform(image, typical, name)
-    to_scan = np.linalg.solve(image.affine, matrix @ WORK_AFFINE)
-    to_work = np.linalg.solve(WORK_AFFINE, target.affine)
-    values = resample(
-        np.asarray(image.dataobj), to_scan, target.shape, grid=to_work, move=move, cubic=True
-    )
-    registered = Nifti1Image(values, target.affine)
-    registered.set_sform(target.affine, code="mni")
-    registered.header["descrip"] = image.header["descrip"]
+    registered = target.register(image, name)
     if check:
-        values = without_faded_edge(on_mni_grid(registered))
         try:
-            require_registered(image, values, template_fit(values, typical), target)
+            target.require_good(image, *quality.seen_and_fit(registered, target.values))
         except ValueError as error:
             raise ValueError(f"{name} failed quality control. {error}") from None
     return registered
 
 
-def require_registered(scan: Nifti1Image, values: np.ndarray, fit: float, template: Scan) -> None:
-    """Raise ValueError, with the reason, if a scan that registers to `values` cannot be used."""
-    require_good(values, fit, registered=True)
-    if fit < SURE_FIT:  # a head that lies back to front can be warped to a middling fit
-        turned = Nifti1Image(scan.dataobj, np.diag([-1, -1, 1, 1]) @ scan.affine)
-        turned = register(turned, template, check=False, name="The scan")
-        if template_fit(without_faded_edge(on_mni_grid(turned)), template_values(template)) > fit:
-            raise ValueError(
-                "The scan fits the template better when turned back to front, so its header "
-                "misstates its orientation. Convert it again from DICOM."
-            )
+class Target:
+    """A template that is known to be in MNI space: its `image`, and `values` on the 2 mm grid."""
+
+    def __init__(self, template: Scan):
+        self.image = as_scan(template)
+        name = f"{scan_name(self.image.extra['source'])}, given as the template,"
+        self.values = quality.mni_values(self.image, name, strict=False)
+
+    @own_threads()
+    def register(self, scan: Nifti1Image, name: str) -> Nifti1Image:
+        measured, affine, shape = measured_values(scan), self.image.affine, self.image.shape
+        matrix, move = find_transform(Nifti1Image(measured, scan.affine), self.values, name)
+        to_scan = np.linalg.solve(scan.affine, matrix @ WORK_AFFINE)
+        to_work = np.linalg.solve(WORK_AFFINE, affine)
+        values = resample(measured, to_scan, shape, grid=to_work, move=move, cubic=True)
+        registered = Nifti1Image(values, affine)
+        registered.set_sform(affine, code="mni")
+        registered.header["descrip"] = scan.header["descrip"]
+        return registered
+
+    def require_good(self, scan: Nifti1Image, values: np.ndarray, fit: float) -> None:
+        """Raise ValueError, with the reason, if a scan that registers to `values` is unfit."""
+        quality.require_good(values, fit, quality.MIN_FIT)
+        if fit < quality.SURE_FIT:  # a head that lies back to front can be warped to a middling fit
+            turned = Nifti1Image(scan.dataobj, np.diag([-1, -1, 1, 1]) @ scan.affine)
+            if quality.seen_and_fit(self.register(turned, "The scan"), self.values)[1] > fit:
+                raise ValueError(
+                    "The scan fits the template better when turned back to front, so its header "
+                    "misstates its orientation. Convert it again from DICOM."
+                )
 
 
 def find_transform(
@@ -135,30 +150,11 @@ def find_transform(
     return matrix, fit_warp(partial(view, matrix), target, trust, _WORK_MM)
 
 
-def template_values(template: Scan) -> np.ndarray:
-    """Return a template on the 2 mm grid, refusing one that is not in MNI space."""
-    name = f"{scan_name(template)}, given as the template,"
-    return mni_values(as_scan(template), name, strict=False)
-
-
-def _fit_silhouettes(values: np.ndarray, affine: np.ndarray, target: np.ndarray) -> np.ndarray:
-    to_mni = AFFINE @ np.diag([2, 2, 2, 1])
-    scan, brain = thread_map(lambda pair: silhouette(*pair), [(values, affine), (target, to_mni)])
-    start = best_placement(scan, affine, brain, to_mni)
-    coarse, grid = brain[::2, ::2, ::2], AFFINE @ np.diag([4, 4, 4, 1])
-
-    def view(matrix: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(resample(scan, np.linalg.solve(affine, matrix @ grid), coarse.shape))
-
-    trust = 0.3 * (depth_mm()[::4, ::4, ::4] > -12)  # a rough outline, which may be cut off
-    return fit_affine(view, start, coarse, grid, trust)
-
-
 def _trust(values: np.ndarray, affine: np.ndarray, matrix: np.ndarray, name: str) -> np.ndarray:
     """Each working voxel's say: none near the scalp, or near the end of the field of view."""
     to_scan = np.linalg.solve(affine, matrix @ AFFINE)
-    seen = resample(values, to_scan, SHAPE)
-    measured = ndimage.binary_erosion(np.isfinite(without_faded_edge(seen)[_WORK]), border_value=1)
+    seen = quality.without_faded_edge(resample(values, to_scan, SHAPE))
+    measured = ndimage.binary_erosion(np.isfinite(seen[_WORK]), border_value=1)
     trust = measured * np.interp(depth_mm()[_WORK], EDGE_MM, (0, 1 / MISFIT)).astype(np.float32)
     if np.count_nonzero(trust) < 0.1 * brain_mask()[_WORK].sum():
         raise ValueError(
@@ -179,7 +175,81 @@ def _denoised(scan: Nifti1Image, name: str) -> tuple[np.ndarray, np.ndarray]:
     values, share = mean_nearby(np.asarray(scan.dataobj), DENOISE_FWHM_MM, sizes, strides)
     values[share <= 0.5] = np.nan
     affine = scan.affine @ np.diag([*strides, 1])
-    level = brain_level(values, affine)
+    level = _brain_level(values, affine)
     if not level > 0 or np.nanmin(values) > 0.999 * np.nanmax(values):
         raise ValueError(f"{name} is blank. Export or download the scan again.")
     return np.clip(values / level, 0, 2), affine
+
+
+def _brain_level(values: np.ndarray, affine: np.ndarray) -> float:
+    """The uptake that a scan's brightest 400 mL reach, which is that of grey matter."""
+    measured = values[np.isfinite(values)]
+    count = min(round(1000 * BRIGHTEST_ML / voxel_sizes(affine).prod()), len(measured) // 2)
+    return float(np.partition(measured, -count)[-count]) if count else 0.0
+
+
+def _fit_silhouettes(values: np.ndarray, affine: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Find the brain in a scan that may also show a scalp, a neck, shoulders or a whole body.
+
+    Neither the brightest thing nor the centre of all uptake need be the brain. So the scan is
+    reduced to a silhouette, and the brain's silhouette is slid over all of it to find a match.
+    """
+    to_mni = AFFINE @ np.diag([2, 2, 2, 1])
+    scan, brain = thread_map(lambda pair: _silhouette(*pair), [(values, affine), (target, to_mni)])
+    start = _best_placement(scan, affine, brain, to_mni)
+    coarse, grid = brain[::2, ::2, ::2], AFFINE @ np.diag([4, 4, 4, 1])
+
+    def view(matrix: np.ndarray) -> np.ndarray:
+        return _sampled(scan, affine, matrix @ grid, coarse.shape)
+
+    trust = 0.3 * (depth_mm()[::4, ::4, ::4] > -12)  # a rough outline, which may be cut off
+    return fit_affine(view, start, coarse, grid, trust)
+
+
+def _silhouette(values: np.ndarray, affine: np.ndarray) -> np.ndarray:
+    """Flatten what is hot, remove what is thin (such as a scalp), and blur the rest."""
+    sizes = voxel_sizes(affine)
+    flat = np.clip(np.nan_to_num(values) / np.float32(0.7 * _brain_level(values, affine)), 0, 1)
+    widths = 2 * np.round((THINNEST_MM / sizes - 1) / 2).astype(int) + 1
+    return mean_nearby(ndimage.grey_opening(flat, tuple(widths)), _STEP_MM, sizes)[0]
+
+
+def _best_placement(
+    scan: np.ndarray, scan_affine: np.ndarray, brain: np.ndarray, brain_affine: np.ndarray
+) -> np.ndarray:
+    """Return the map from MNI space to the scan under which two silhouettes correlate best."""
+    corners = apply_affine(scan_affine, list(product(*[(0, n - 1) for n in scan.shape])))
+    to_world = from_matvec(_STEP_MM * np.eye(3), corners.min(axis=0))
+    shape = (np.ptp(corners, axis=0) // _STEP_MM).astype(int) + 1
+    coarse = _sampled(scan, scan_affine, to_world, tuple(shape))
+    padded = [fft.next_fast_len(int(n) + 2 * _REACH, real=True) for n in shape]
+    plain, squared = fft.rfftn(coarse, padded), fft.rfftn(coarse**2, padded)
+    centres = tuple(slice(_REACH, _REACH + n) for n in shape)
+    box = from_matvec(_STEP_MM * np.eye(3), np.full(3, -_STEP_MM * _REACH))
+
+    def place(pose: tuple[float, float]) -> tuple[float, np.ndarray]:
+        scale, pitch = pose
+        turn = scale * Rotation.from_euler("x", pitch, degrees=True).as_matrix()
+        to_brain = from_matvec(np.linalg.inv(turn), CENTRE) @ box
+        pattern = _sampled(brain, brain_affine, to_brain, (2 * _REACH + 1,) * 3)
+        window = ndimage.binary_dilation(pattern > 0.5, iterations=2)
+        pattern = window * (pattern - pattern[window].mean())
+        by_pattern, by_window = (
+            fft.rfftn(np.flip(k).astype(np.float32), padded) for k in (pattern, window)
+        )
+        cross, total, squares = (
+            fft.irfftn(spectrum, padded)[centres]
+            for spectrum in (plain * by_pattern, plain * by_window, squared * by_window)
+        )
+        # The floor keeps a faint, flat part of the scan from matching by chance.
+        spread = squares - total**2 / window.sum() + 0.01 * window.sum()
+        score = cross / np.sqrt(spread * np.sum(pattern**2))
+        centre = apply_affine(to_world, np.unravel_index(score.argmax(), score.shape))
+        return score.max(), from_matvec(turn, centre - turn @ CENTRE)
+
+    return max(thread_map(place, product(SCALES, PITCHES)), key=lambda pair: pair[0])[1]
+
+
+def _sampled(values: np.ndarray, affine: np.ndarray, grid: np.ndarray, shape: tuple) -> np.ndarray:
+    """A silhouette on another grid, and 0 beyond its own."""
+    return np.nan_to_num(resample(values, np.linalg.solve(affine, grid), shape))

@@ -1,5 +1,7 @@
-"""Reading a scan, whatever its format, or saying why it cannot be read rightly."""
+"""Reading a scan in any format, and what it declares about itself, or saying why it is unfit."""
 
+import json
+import re
 import warnings
 import zlib
 from pathlib import Path
@@ -13,9 +15,8 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError, SpatialImage
 from scipy.io.matlab import MatReadError
 
-from alzlearn.imaging.declared import declared, sidecar_files
-from alzlearn.imaging.dicom import MAX_VOXELS, is_series, read_series, series_files
-from alzlearn.imaging.frames import late_weights
+from alzlearn.imaging.dicom import MAX_VOXELS, is_series, read_series, series_fields, series_files
+from alzlearn.imaging.frames import Fields, late_weights, timing_fault
 
 Scan = str | Path | SpatialImage
 
@@ -33,6 +34,21 @@ _DAMAGE: tuple[type[Exception], ...] = (
 )
 _ANALYZE_ENDINGS = (".hdr", ".img", ".mat", ".hdr.gz", ".img.gz", ".mat.gz")
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
+_NIFTI = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
+_MAY_BE_PET = ("PT", "PET", "NM", "OT")  # converters also write "nuclear medicine" and "other"
+_FDG = re.compile(r"fdg|deoxy.*gluco|fluoro.*gluco", re.IGNORECASE)
+# Tracers of amyloid and tau, and others that studies of dementia often use.
+_OTHER_TRACER = re.compile(
+    r"(?<![a-z])(?:18f|f18|11c|c11)?(av.?45|av.?1451|fbb|fbp|fmm|pib|ftp|mk.?6240|pi.?2620"
+    r"|nav.?4694|ucb.?j|f?dopa|h2o|amyloid|tau|florbeta[a-z]+|flortaucipir|flutemetamol|amyvid"
+    r"|neuraceq|vizamyl|pittsburgh|raclopride)(?![a-z])",
+    re.IGNORECASE,
+)
+_UNCORRECTED = re.compile(
+    r"(?<![a-z])(nac(?:stat|dyn)[a-z]*|nac|non?[-_ ]?ac|non?[-_ ]?att(?:n|en[a-z]*)|uncorrected)"
+    r"(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 def load_scan(path: str | Path) -> Nifti1Image:
@@ -72,9 +88,7 @@ def load_scan(path: str | Path) -> Nifti1Image:
     path = Path(path)
     if path.is_dir() and (ecat := next(path.glob("*.[vV]"), None)) and not series_files(path):
         path = ecat
-    scan = _as_volume(read_series(path), str(path)) if is_series(path) else _load_file(path)
-    scan.extra["source"] = path
-    return scan
+    return _as_volume(read_series(path), path) if is_series(path) else _load_file(path)
 
 
 def as_scan(scan: Scan) -> Nifti1Image:
@@ -83,20 +97,13 @@ def as_scan(scan: Scan) -> Nifti1Image:
         return load_scan(scan)
     if not isinstance(scan, SpatialImage):
         raise ValueError(f"A scan is a path or a nibabel image, not a {type(scan).__name__}.")
-    return _as_volume(scan, scan_name(scan))
-
-
-def scan_name(scan: Scan) -> str:
-    """What to call a scan in a message."""
-    return str(scan_source(scan) or "The image")
-
-
-def scan_source(scan: Scan) -> Path | None:
-    """The file or folder that a scan was read from, if any."""
-    if isinstance(scan, str | Path):
-        return Path(scan)
     source = scan.extra.get("source") or scan.get_filename()
-    return Path(source) if source else None
+    return _as_volume(scan, Path(source) if source else None)
+
+
+def scan_name(source: Path | None) -> str:
+    """What a message calls the scan that has this `extra["source"]`."""
+    return str(source or "The image")
 
 
 def scan_files(path: Path) -> list[Path]:
@@ -108,18 +115,78 @@ def scan_files(path: Path) -> list[Path]:
             stem = path.name[: -len(ending)]
             names = [stem + case for end in _ANALYZE_ENDINGS for case in (end, end.upper())]
             return [path.with_name(name) for name in names if path.with_name(name).is_file()]
-    return [path, *sidecar_files(path)] if path.is_file() else []
+    return [path, *_sidecars(path)] if path.is_file() else []
 
 
-def _unread_format(path: Path) -> str:
-    """If a file is in an older scanner's format, say which and what to do. Otherwise ""."""
-    with path.open("rb") as file:
-        start = file.read(10)
-    if start.startswith(b"MATRIX") or path.suffix.lower() == ".v":
-        return "is an ECAT file. Convert it to NIfTI, for example with dcm2niix."
-    if start.upper() == b"!INTERFILE" or path.name.lower().endswith(".i.hdr"):
-        return "is an Interfile header. Convert the scan to NIfTI, for example with XMedCon."
-    return ""
+def declared_fault(path: Path) -> str:
+    """Why the scan is not late, attenuation-corrected FDG by its own account, or else ""."""
+    fields = declared(path)
+    if (modality := str(fields.get("Modality") or "PT").upper()) not in _MAY_BE_PET:
+        return f"The scan's modality is {modality}, by its header. Use the subject's FDG-PET scan."
+    # A subject called sub-PIB or NAC_012 says nothing about the scan.
+    name = re.sub(r"(?i)^(sub-[^_]*|(nac|pib|tau|amyloid)[-_ ]?\d+)", "", path.name)
+    texts = [name, *(str(fields.get(key)) for key in ("SeriesDescription", "Radiopharmaceutical"))]
+    tracer = entities(path).get("trc") or fields.get("TracerName")
+    coded, is_standard = fields.get("RadiopharmaceuticalCode", ("", False))
+    if (is_standard or _OTHER_TRACER.search(coded)) and not _FDG.search(coded):
+        tracer = coded  # it outranks free text, which is often left over from an FDG protocol
+    if not tracer and not any(map(_FDG.search, texts)):
+        tracer = next((found[1] for found in map(_OTHER_TRACER.search, texts) if found), None)
+    if tracer and not _FDG.search(str(tracer)):
+        return f"The scan's tracer is {tracer}, by its name or header. Use the subject's FDG scan."
+    method = str(fields.get("AttenuationCorrection", "")).strip().lower()
+    if re.match(r"(none|no|not|false|nac|uncorrected)\b", method) or any(
+        map(_UNCORRECTED.search, texts)
+    ):
+        return (
+            "The scan has no attenuation correction, by its name or header. "
+            "Use the corrected series."
+        )
+    return f"The scan {fault}" if (fault := timing_fault(fields)) else ""
+
+
+def declares_fdg(path: Path) -> bool:
+    """Whether a file's name or sidecar says FDG in so many words."""
+    return bool(_FDG.search(f"{path.name} {declared(path).get('TracerName')}"))
+
+
+def declared(path: Path) -> Fields:
+    """The fields of a series' header, or of a file's sidecars, of which the nearer one wins."""
+    if is_series(path):
+        return series_fields(path)
+    merged: Fields = {}
+    for file in _sidecars(path):
+        try:
+            merged |= json.loads(file.read_bytes()).items()
+        except (ValueError, AttributeError) as error:
+            raise ValueError(f"{file} is not a JSON object ({error}). Correct it.") from error
+    return merged
+
+
+def entities(path: Path) -> dict[str, str]:
+    """The key-value pairs of a BIDS name, such as {"sub": "01", "trc": "FDG"}."""
+    return dict(re.findall(r"([a-z]+)-([^_]+)_", path.name))
+
+
+def _sidecars(path: Path) -> list[Path]:
+    """The JSON files that apply to a NIfTI file, from the most general to its own.
+
+    By the inheritance principle of BIDS, a sidecar in a parent folder applies if the scan's name
+    has all of its entities.
+    """
+    if not _NIFTI.search(path.name):
+        return []
+    own = path.absolute().with_name(_NIFTI.sub(".json", path.name))
+    if not (own.name.startswith("sub-") and own.name.endswith("_pet.json")):
+        return [own] if own.is_file() else []
+    parts = set(own.name.split("_"))
+    found: list[Path] = []
+    for folder in own.parents:
+        here = [file for file in folder.glob("*pet.json") if set(file.name.split("_")) <= parts]
+        found = sorted(here, key=lambda file: len(file.name)) + found
+        if folder.name != "pet" and not folder.name.startswith(("sub-", "ses-")):
+            break  # the root of the data set
+    return found
 
 
 def _load_file(path: Path) -> Nifti1Image:
@@ -137,23 +204,28 @@ def _load_file(path: Path) -> Nifti1Image:
 
 
 def _read_file(path: Path) -> Nifti1Image:
-    name = str(path)
-    if reason := _unread_format(path):
-        raise ValueError(f"{path} {reason}")
+    with path.open("rb") as file:
+        start = file.read(10)
+    if start.startswith(b"MATRIX") or path.suffix.lower() == ".v":
+        raise ValueError(f"{path} is an ECAT file. Convert it to NIfTI, for example with dcm2niix.")
+    if start.upper() == b"!INTERFILE" or path.name.lower().endswith(".i.hdr"):
+        raise ValueError(
+            f"{path} is an Interfile header. Convert the scan to NIfTI, for example with XMedCon."
+        )
     image = nib.load(path, mmap=False)
     if not isinstance(image, nib.AnalyzeImage):  # NIfTI is a kind of Analyze
         raise ImageFileError("it is in another format")
     if len(image.shape) == 4 and image.shape[3] > 1:
-        _require_volume(image, name, frames=image.shape[3])
-        weights, note = late_weights(declared(path), image.shape[3], name)
+        _require_volume(image, str(path), frames=image.shape[3])
+        weights, note = late_weights(declared(path), image.shape[3], str(path))
         used = np.flatnonzero(weights)
         frames = np.asarray(image.dataobj[..., used[0] : used[-1] + 1], dtype=np.float32)
-        return _with_header(frames[..., used - used[0]] @ weights[used], image, name, [note])
+        return _oriented(frames[..., used - used[0]] @ weights[used], image, path, [note])
     if path.name.endswith(".nii.gz") and isinstance(image, Nifti1Image):
-        _require_volume(image, name)
+        _require_volume(image, str(path))
         # In one piece is quicker than nibabel's stream, and it also verifies the checksum.
         image = type(image).from_bytes(igzip.decompress(path.read_bytes()))
-    return _as_volume(image, name)
+    return _as_volume(image, path)
 
 
 def _require_volume(image: SpatialImage, name: str, frames: int = 1) -> None:
@@ -175,26 +247,17 @@ def _require_volume(image: SpatialImage, name: str, frames: int = 1) -> None:
         raise ValueError(f"{name} holds colours or complex numbers. Export the PET values instead.")
 
 
-def _as_volume(image: SpatialImage, name: str) -> Nifti1Image:
-    _require_volume(image, name)
+def _as_volume(image: SpatialImage, source: Path | None) -> Nifti1Image:
+    _require_volume(image, scan_name(source))
     values = np.asarray(image.dataobj, dtype=np.float32).reshape(image.shape[:3])
-    return _with_header(values, image, name, image.extra.get("notes", []))
+    return _oriented(values, image, source, image.extra.get("notes", []))
 
 
-def _with_header(
-    values: np.ndarray, source: SpatialImage, name: str, notes: list[str]
+def _oriented(
+    values: np.ndarray, image: SpatialImage, source: Path | None, notes: list[str]
 ) -> Nifti1Image:
-    affine, choices = _affine_in_mm(source, name)
-    volume = Nifti1Image(values, affine, extra={"notes": [*notes, *choices]})
-    if isinstance(source.header, nib.AnalyzeHeader):
-        volume.header["descrip"] = source.header["descrip"]  # where a simulated scan says so
-    volume.header.set_xyzt_units("mm")
-    return volume
-
-
-def _affine_in_mm(image: SpatialImage, name: str) -> tuple[np.ndarray, list[str]]:
-    """Return the map from voxels to millimetres, and a note if the header offered two."""
-    affine, header = image.affine, image.header
+    """Give values the affine of `image` in millimetres, with a note if its header offers two."""
+    affine, header, name = image.affine, image.header, scan_name(source)
     if isinstance(header, nib.Nifti1Header):
         stated = bool(header["sform_code"] or header["qform_code"])
         scale = _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
@@ -205,8 +268,13 @@ def _affine_in_mm(image: SpatialImage, name: str) -> tuple[np.ndarray, list[str]
             f"{name} has no usable orientation, so left cannot be told from right. Convert it "
             "again from DICOM, set its sform or qform, or keep SPM's .mat beside an Analyze file."
         )
-    notes = _compare_forms(header, name) if isinstance(header, nib.Nifti1Header) else []
-    return np.diag([scale, scale, scale, 1.0]) @ affine, notes
+    choices = _compare_forms(header, name) if isinstance(header, nib.Nifti1Header) else []
+    extra = {"notes": [*notes, *choices], "source": source}
+    volume = Nifti1Image(values, np.diag([scale, scale, scale, 1.0]) @ affine, extra=extra)
+    if isinstance(header, nib.AnalyzeHeader):
+        volume.header["descrip"] = header["descrip"]  # where a simulated scan says so
+    volume.header.set_xyzt_units("mm")
+    return volume
 
 
 def _is_usable(affine: np.ndarray) -> bool:

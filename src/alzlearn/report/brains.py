@@ -106,7 +106,5 @@ def write_outlines(
 
 def _side_by_side(planes: tuple[np.ndarray, ...], fill: float) -> np.ndarray:
     height = max(len(plane) for plane in planes)
-    widths = [[(0, height - len(plane)), (0, 0)] for plane in planes]
-    return np.hstack(
-        [np.pad(p, w, constant_values=fill) for p, w in zip(planes, widths, strict=True)]
-    ).astype(float)
+    padded = [np.pad(p, [(0, height - len(p)), (0, 0)], constant_values=fill) for p in planes]
+    return np.hstack(padded).astype(float)

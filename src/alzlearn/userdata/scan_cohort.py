@@ -9,7 +9,6 @@ import pandas as pd
 
 from alzlearn.datasets.cohort import Cohort, left_out_table
 from alzlearn.imaging.atlas import load_atlas
-from alzlearn.imaging.features import feature_names
 from alzlearn.imaging.pipeline import IN_MNI, ProcessedScans, process_scans
 from alzlearn.imaging.scans import scan_files
 from alzlearn.imaging.templates import load_template
@@ -35,7 +34,7 @@ class ScanPipeline:
         self.cache = cache
 
     def feature_names(self) -> list[str]:
-        return feature_names(load_atlas(self.atlas))
+        return load_atlas(self.atlas).feature_names
 
     def process(self, scans: Mapping[str, Path]) -> ProcessedScans:
         template = None if self.in_mni else load_template(self.data)
@@ -127,7 +126,7 @@ class ScanSettings:
         return self.process({}).recipe
 
     def feature_names(self) -> list[str]:
-        return feature_names(load_atlas(self.atlas))
+        return load_atlas(self.atlas).feature_names
 
     def files(self, scans: Mapping[str, Path]) -> list[Path]:
         """Every file that processing these scans reads."""
