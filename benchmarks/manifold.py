@@ -15,7 +15,7 @@ import alzlearn
 from alzlearn.baselines.svm import TunedSVM
 from alzlearn.datasets.images import load_images
 from alzlearn.datasets.packaged import load_benchmark, load_csf
-from alzlearn.manifold.graph_svm import RATIOS
+from alzlearn.manifold.classifiers import RATIOS
 from alzlearn.manifold.reference import grow_tree
 from alzlearn.manifold.tuning import COSTS, WIDTHS
 from benchmarks.harness import (

@@ -6,7 +6,7 @@ from sklearn.semi_supervised import LabelSpreading
 
 from alzlearn.baselines.semi_supervised import TunedSelfTraining, TunedSpreading, held_out_votes
 from alzlearn.baselines.svm import TunedSVM
-from alzlearn.manifold.graphs import normalised_laplacian
+from alzlearn.manifold.kernels import normalised_laplacian
 
 
 def test_the_closed_form_equals_spreading_with_each_label_hidden_in_turn():

@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from alzlearn import MLAR, ForestAffinity, LapSVM
 from alzlearn.baselines.svm import TunedSVM
-from alzlearn.manifold import classifiers, graph_svm
-from alzlearn.manifold.graphs import normalised_laplacian
+from alzlearn.manifold import classifiers, tuning
+from alzlearn.manifold.kernels import normalised_laplacian
 from alzlearn.manifold.reference import laplacian_svm, modified_kernel
 from alzlearn.manifold.tuning import svm_scores
 
@@ -109,7 +109,7 @@ def test_a_class_with_one_label_leaves_the_graph_and_the_tuning_to_the_others():
 
 
 def test_labels_beyond_those_that_tune_are_still_learnt_from(monkeypatch):
-    monkeypatch.setattr(graph_svm, "MOST_TUNING_ROWS", 60)
+    monkeypatch.setattr(tuning, "MOST_TUNING_ROWS", 60)
     X, moon = make_moons(400, noise=0.2, random_state=0)
     model = LapSVM(random_state=0).fit(X[:300], moon[:300])
     assert model.svm_.shape_fit_ == (300, 300)

@@ -20,13 +20,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from alzlearn import ManifoldEnsemble
 from alzlearn.baselines.svm import TunedSVM
+from alzlearn.compute.checks import MAX_ROWS
 from alzlearn.datasets.packaged import load_csf
 from alzlearn.manifold.ensemble import classifier as ensemble
 from alzlearn.manifold.ensemble import spectral
 from alzlearn.manifold.ensemble.classifier import RIDGES, class_targets, leave_one_out
 from alzlearn.manifold.ensemble.kernels import NormalScores
 from alzlearn.manifold.ensemble.spectral import embed, neighbour_anchors, neighbour_links
-from alzlearn.manifold.graphs import MAX_ROWS
 from alzlearn.manifold.kernels import fit_space
 
 

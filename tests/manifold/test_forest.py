@@ -7,7 +7,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from alzlearn import ForestAffinity
-from alzlearn.manifold.graphs import MAX_MATRIX_ROWS, MAX_ROWS
+from alzlearn.compute.checks import MAX_MATRIX_ROWS, MAX_ROWS
 from alzlearn.manifold.reference import diagonal_gains, forest_affinity, grow_tree
 from alzlearn.manifold.trees import RIDGE, full_gains
 

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from alzlearn import MLAR, ForestAffinity, LapSVM, ManifoldEnsemble
 from alzlearn.datasets.packaged import load_benchmark
 from alzlearn.manifold import expansions as solver
-from alzlearn.manifold import graphs
+from alzlearn.manifold import kernels
 from alzlearn.manifold.kernels import fit_space
 
 
@@ -24,9 +24,9 @@ def test_the_forest_multiplies_as_its_affinity_does(variant):
 
 
 def test_the_laplacian_operator_is_the_laplacian():
-    edges = graphs.neighbour_graph(load_wine().data, 4)
+    edges = kernels.neighbour_graph(load_wine().data, 4)
     edges[0] = edges[:, 0] = 0
-    found = graphs.laplacian_operator(edges.dot, len(edges))(np.eye(len(edges)))
+    found = kernels.laplacian_operator(edges.dot, len(edges))(np.eye(len(edges)))
     np.testing.assert_allclose(found, laplacian(edges, normed=True), atol=1e-12)
 
 
@@ -34,17 +34,17 @@ def test_searching_near_cells_finds_nearly_every_edge(monkeypatch):
     X = np.c_[
         make_swiss_roll(3000, random_state=0)[0], np.random.default_rng(0).normal(size=(3000, 5))
     ]
-    exact = graphs.sparse_neighbour_graph(X, 6)
-    monkeypatch.setattr(graphs, "EXACT_SEARCH_ROWS", 0)
-    monkeypatch.setattr(graphs, "CELL_ROWS", 30)
-    found = graphs.sparse_neighbour_graph(X, 6)
+    exact = kernels.sparse_neighbour_graph(X, 6)
+    monkeypatch.setattr(kernels, "EXACT_SEARCH_ROWS", 0)
+    monkeypatch.setattr(kernels, "CELL_ROWS", 30)
+    found = kernels.sparse_neighbour_graph(X, 6)
     assert not found.diagonal().any()
     assert abs(found - exact).sum() < 0.01 * exact.sum()
 
 
 def test_anchors_give_the_modified_kernel_of_the_nystroem_kernel():
     X, anchors, labelled = load_wine().data, np.arange(0, 178, 4), np.array([0, 5, 9])
-    space, M = fit_space(X, "columns", anchors), laplacian(graphs.neighbour_graph(X, 5), True)
+    space, M = fit_space(X, "columns", anchors), laplacian(kernels.neighbour_graph(X, 5), True)
     to_anchors = space.kernel(X, 1.0)
     K = to_anchors @ np.linalg.solve(rbf_kernel(space.rows, gamma=1), to_anchors.T)
     expected = K @ np.linalg.inv(np.eye(178) + 30 * M @ K)
@@ -55,7 +55,7 @@ def test_anchors_give_the_modified_kernel_of_the_nystroem_kernel():
 def test_own_parts_give_the_modified_kernel_of_nystroem_with_its_diagonal_restored(monkeypatch):
     monkeypatch.setattr(solver, "TOLERANCE", 1e-10)
     X, anchors, labelled = load_wine().data, np.arange(0, 178, 4), np.array([0, 5, 9])
-    space, M = fit_space(X, "columns", anchors), laplacian(graphs.neighbour_graph(X, 5), True)
+    space, M = fit_space(X, "columns", anchors), laplacian(kernels.neighbour_graph(X, 5), True)
     to_anchors = space.kernel(X, 1.0)
     K = to_anchors @ np.linalg.solve(rbf_kernel(space.rows, gamma=1), to_anchors.T)
     np.fill_diagonal(K, 1)

@@ -1,24 +1,24 @@
 """The multi-kernel SVM of Zhang, Wang, Zhou, Yuan and Shen (2011)."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import combinations_with_replacement
 from typing import Self
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from alzlearn.compute.checks import refuse_unlabelled
+from alzlearn.compute.checks import EndsInSVM, labelled_rows
 
 _MOST_MODALITIES = 6  # 3,003 weightings; each further modality more than doubles that
 
 
-class MultiKernelSVM(ClassifierMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class MultiKernelSVM(EndsInSVM, BaseEstimator):
     """An SVM on Σ βₘKₘ, with one linear kernel Kₘ for each modality.
 
     Features are standardised, and each kernel is divided by its number of features, so that three
@@ -52,24 +52,15 @@ class MultiKernelSVM(ClassifierMixin, BaseEstimator):
     (array([1]), ['csf', 'mri'])
     """
 
-    def __init__(
-        self,
-        modalities: Sequence[str] | None = None,
-        *,
-        C: float = 1.0,
-        cv: int = 5,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.modalities = modalities
-        self.C = C
-        self.cv = cv
-        self.random_state = random_state
+    modalities: Sequence[str] | None = None
+    _: KW_ONLY
+    C: float = 1.0
+    cv: int = 5
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         """Choose the weights, then train on all rows."""
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        refuse_unlabelled(y)
-        check_classification_targets(y)
+        X, y = labelled_rows(self, X, y)
         modalities = ["all"] * X.shape[1] if self.modalities is None else self.modalities
         if np.shape(modalities) != (X.shape[1],):
             raise ValueError(
@@ -87,8 +78,7 @@ class MultiKernelSVM(ClassifierMixin, BaseEstimator):
         # A weighted sum of linear kernels is one linear kernel on rescaled columns.
         self.scaler_ = StandardScaler().set_output(transform="default").fit(X)
         self.column_scale_ = np.sqrt(weights / sizes)[modality]
-        self.svm_ = SVC(kernel="linear", C=self.C)
-        self.svm_.fit(self.scaler_.transform(X) * self.column_scale_, y)
+        self.svm_ = SVC(kernel="linear", C=self.C).fit(self._svm_inputs(X), y)
         self.classes_ = self.svm_.classes_
         return self
 
@@ -97,9 +87,7 @@ class MultiKernelSVM(ClassifierMixin, BaseEstimator):
         _, classes, counts = np.unique(y, return_inverse=True, return_counts=True)
         if len(grid) == 1 or np.sum(counts > 1) < 2:  # nothing to choose, or to choose it with
             return grid[0]
-        alone, others = (
-            np.flatnonzero(test) for test in (counts[classes] == 1, counts[classes] > 1)
-        )
+        alone, others = np.flatnonzero(counts[classes] == 1), np.flatnonzero(counts[classes] > 1)
         folds = StratifiedKFold(
             min(self.cv, counts[counts > 1].min()), shuffle=True, random_state=self.random_state
         )
@@ -118,19 +106,7 @@ class MultiKernelSVM(ClassifierMixin, BaseEstimator):
                     n_right[index] += np.sum(predicted == classes[test])
         return grid[n_right.argmax()]
 
-    def decision_function(self, X: np.ndarray) -> np.ndarray:
-        """Return the SVM's scores; with two classes, a positive one means `classes_[1]`."""
-        rescaled = self._rescaled(X)
-        return self.svm_.decision_function(rescaled)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        """Return each row's class."""
-        rescaled = self._rescaled(X)
-        return self.svm_.predict(rescaled)
-
-    def _rescaled(self, X: np.ndarray) -> np.ndarray:
-        check_is_fitted(self, "svm_")
-        X = validate_data(self, X, reset=False, dtype=np.float64)
+    def _svm_inputs(self, X: np.ndarray) -> np.ndarray:
         return self.scaler_.transform(X) * self.column_scale_
 
 

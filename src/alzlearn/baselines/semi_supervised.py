@@ -14,12 +14,23 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from sklearn.svm import SVC
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from alzlearn.baselines.svm import TunedSVM
-from alzlearn.compute.checks import UNLABELLED, PartlyLabelledMixin, split_labels
-from alzlearn.manifold.graphs import check_graph_size, normalised_laplacian, sparse_neighbour_graph
-from alzlearn.manifold.kernels import SCALINGS, Space, fit_space, nearest, squared_distances
+from alzlearn.compute.checks import (
+    UNLABELLED,
+    PartlyLabelledMixin,
+    check_graph_size,
+    new_rows,
+    training_rows,
+)
+from alzlearn.manifold.kernels import (
+    SCALINGS,
+    fit_space,
+    nearest,
+    normalised_laplacian,
+    sparse_neighbour_graph,
+    squared_distances,
+)
 from alzlearn.manifold.tuning import inner_folds
 
 ALPHAS = (0.9, 0.3, 0.99)
@@ -36,40 +47,24 @@ def _neighbours(n_neighbors: int, fitted: np.ndarray, new: np.ndarray) -> sparse
 GRAPH_KERNELS = (*(partial(_neighbours, k) for k in (10, 4, 40)), partial(rbf_kernel, gamma=10))
 
 
-class _Wrapper(PartlyLabelledMixin, BaseEstimator):
-    """Hands scikit-learn's method scaled rows, and classes that are numbered from 0."""
-
-    _space: Space
-    model_: BaseEstimator
-
-    def _numbered(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows = validate_data(self, X, dtype=np.float64)
-        check_graph_size(len(rows))
-        is_labelled, self.classes_, numbers = split_labels(y)
-        check_consistent_length(rows, is_labelled)
-        labels = np.full(len(rows), UNLABELLED)
-        labels[is_labelled] = numbers
-        return rows, labels, np.flatnonzero(is_labelled)
-
-    def _placed(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        return self._space.place(validate_data(self, X, dtype=np.float64, reset=False))
+def _numbered(model: BaseEstimator, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, ...]:
+    """The rows, labels that scikit-learn takes (classes from 0, and -1), and who has one."""
+    rows, is_labelled, numbers = training_rows(model, X, y)
+    check_graph_size(len(rows))
+    labels = np.full(len(rows), UNLABELLED)
+    labels[is_labelled] = numbers
+    return rows, labels, np.flatnonzero(is_labelled)
 
 
-class TunedSpreading(_Wrapper):
+class TunedSpreading(PartlyLabelledMixin, BaseEstimator):
     """`LabelSpreading` with the scaling, graph and α of least leave-one-out error.
 
     In `y`, -1 marks an unlabelled row. It takes up to 10,000 rows.
-
-    Examples
-    --------
-    >>> TunedSpreading().fit([[0], [1], [8], [9]], ["HC", -1, -1, "AD"]).predict([[9]]).tolist()
-    ['AD']
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit on labelled and unlabelled rows together."""
-        rows, labels, labelled = self._numbered(X, y)
+        rows, labels, labelled = _numbered(self, X, y)
         known, trials = labels[labelled], []
         for space, kernel in product([fit_space(rows, each) for each in SCALINGS], GRAPH_KERNELS):
             graph = kernel(space.rows, space.rows)
@@ -84,10 +79,10 @@ class TunedSpreading(_Wrapper):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Each class's share of the labels that reach a row, with shape (n_rows, n_classes)."""
-        rows = self._placed(X)
+        rows = new_rows(self, X, "model_")
         # No label reaches a part of the graph that holds none.
         with np.errstate(invalid="ignore"):
-            shares = self.model_.predict_proba(rows)
+            shares = self.model_.predict_proba(self._space.place(rows))
         return np.nan_to_num(shares, nan=1 / len(self.classes_))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -114,30 +109,16 @@ class _RankingSVC(SVC):
         return softmax(np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, axis=1)
 
 
-class TunedSelfTraining(_Wrapper):
+class TunedSelfTraining(PartlyLabelledMixin, TunedSVM):
     """`SelfTrainingClassifier` around the tuned SVM, for as many rounds as cross-validation likes.
 
     Each round adopts the surest fifth of the unlabelled rows, and no round at all is a choice. In
-    `y`, -1 marks an unlabelled row. It takes up to 10,000 rows.
-
-    Parameters
-    ----------
-    random_state : int, RandomState or None, default=None
-        The seed of the folds.
-
-    Examples
-    --------
-    >>> X, y = [[0], [1], [2], [7], [8], [9]], ["HC", "HC", -1, -1, "AD", "AD"]
-    >>> TunedSelfTraining(random_state=0).fit(X, y).predict([[7]]).tolist()
-    ['AD']
+    `y`, -1 marks an unlabelled row. It takes up to 10,000 rows. `random_state` seeds the folds.
     """
-
-    def __init__(self, random_state: int | np.random.RandomState | None = None) -> None:
-        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit on labelled and unlabelled rows together."""
-        raw, labels, labelled = self._numbered(X, y)
+        raw, labels, labelled = _numbered(self, X, y)
         tuned = TunedSVM(self.random_state).fit(raw[labelled], labels[labelled])
         self._space = tuned._space
         rows, svm = self._space.place(raw), _RankingSVC(C=tuned.svm_.C, gamma=tuned.svm_.gamma)
@@ -153,15 +134,5 @@ class TunedSelfTraining(_Wrapper):
             shown[hidden] = UNLABELLED
             guesses = np.array([train(shown, n).predict(rows[hidden]) for n in ROUNDS])
             errors += np.sum(guesses != labels[hidden], axis=1)
-        self.model_ = train(labels, ROUNDS[errors.argmin()])
+        self.svm_ = train(labels, ROUNDS[errors.argmin()]).estimator_
         return self
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The last SVM's scores. With two classes, a positive one means `classes_[1]`."""
-        rows = self._placed(X)
-        return self.model_.decision_function(rows)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of each row of X, seen or new."""
-        rows = self._placed(X)
-        return self.classes_[self.model_.predict(rows)]

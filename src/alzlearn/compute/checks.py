@@ -19,6 +19,7 @@ from sklearn.utils.validation import (
 )
 
 UNLABELLED = -1
+MAX_ROWS, MAX_MATRIX_ROWS = 200_000, 10_000
 # Among text, NumPy turns -1 into "-1" or "-1.0", and cuts that to the array's width.
 _MARK_AS_TEXT = re.compile(r"([-−](1(\.0*)?)?)?")
 _MISSING_AS_TEXT = {"nan", "NaN", "<NA>"}
@@ -47,20 +48,34 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def check_size(n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise ValueError(
+            f"{n_rows:,} rows are more than the limit of {MAX_ROWS:,}. "
+            "Pass a random subset of the unlabelled rows."
+        )
+
+
+def check_graph_size(n_rows: int) -> None:
+    if n_rows > MAX_MATRIX_ROWS:
+        raise ValueError(
+            f"An n × n matrix of {n_rows:,} rows is needed, and the limit is {MAX_MATRIX_ROWS:,}. "
+            "Pass a random subset of those rows."
+        )
+
+
 def labelled_part(y: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
     """Return a mask of the rows that have a label, and their labels.
 
     The mark -1 is also known after its array has changed it: as text, as text cut to "-", and
     wrapped round to the largest value of an unsigned type. Blank text is no label either.
-
-    Examples
-    --------
-    >>> labelled_part(np.array(["A", -1, "B", ""], dtype="U1"))[1].tolist()
-    ['A', 'B']
     """
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    labels = column_or_1d(_without_extension_type(y), warn=True)
+    # scikit-learn would turn pandas' UInt8 into floats, and so hide a mark that wrapped round.
+    if isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        y = np.asarray(y)
+    labels = column_or_1d(y, warn=True)
     if labels.dtype.kind == "S":
         labels = np.char.decode(labels)
     codes, values = pd.factorize(labels.astype(object))
@@ -126,14 +141,19 @@ def new_rows(
     return validate_data(model, X, dtype=dtype, reset=False, **checks)
 
 
-def refuse_unlabelled(y: ArrayLike) -> None:
+def labelled_rows(
+    model: BaseEstimator, X: ArrayLike, y: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
     """For a supervised method, to which the mark would be one more class. -1 and +1 may be two."""
-    is_labelled, known = labelled_part(y)
+    rows, labels = validate_data(model, X, y, dtype=np.float64)
+    is_labelled, known = labelled_part(labels)
     if not is_labelled.all() and len(np.unique(known)) > 1:
         raise ValueError(
             "y marks unlabelled rows (with -1 or a blank), and this method needs a label for every "
             "row. Leave those rows out or, if -1 is a class, give it another name."
         )
+    check_classification_targets(labels)
+    return rows, labels
 
 
 class PartlyLabelledMixin(ClassifierMixin):
@@ -167,9 +187,3 @@ class EndsInSVM(ClassifierMixin):
         inputs = self._svm_inputs(new_rows(self, X, "svm_"))
         # The SVM knows the classes by their names or by their numbers, in the same order.
         return self.classes_[np.searchsorted(self.svm_.classes_, self.svm_.predict(inputs))]
-
-
-def _without_extension_type(y: ArrayLike) -> ArrayLike:
-    """scikit-learn would turn pandas' UInt8 into floats, and so hide a mark that wrapped round."""
-    is_pandas = isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray)
-    return np.asarray(y) if is_pandas else y

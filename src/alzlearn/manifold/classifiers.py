@@ -1,20 +1,151 @@
-"""MLAR and LapSVM: one graph SVM on two different graphs."""
+"""MLAR and LapSVM: an SVM that is also smooth along a graph of all rows, on two different graphs.
+
+It minimises  Σ hinge(yᵢ f(xᵢ)) + γA ‖f‖²_K + γI fᵀMf  (Lu et al. 2015, eq. 8), which is a plain
+SVM with C = 1/(2γA) on the modified kernel K(I + (γI/γA) MK)⁻¹. Each method supplies its M.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from joblib import hash as digest
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+from sklearn.utils import check_random_state, gen_batches
 
-from alzlearn.compute.checks import check_choice, check_count
+from alzlearn.compute.checks import (
+    EndsInSVM,
+    PartlyLabelledMixin,
+    check_amount,
+    check_choice,
+    check_count,
+    training_rows,
+)
+from alzlearn.manifold.expansions import RowCorrections, expansions, selection
 from alzlearn.manifold.forest import ForestAffinity
-from alzlearn.manifold.graph_svm import GraphSVM
-from alzlearn.manifold.graphs import Operator, laplacian_operator, sparse_neighbour_graph
-from alzlearn.manifold.kernels import Space
+from alzlearn.manifold.kernels import (
+    BATCH_ROWS,
+    SCALINGS,
+    Operator,
+    Space,
+    choose_anchors,
+    fit_space,
+    laplacian_operator,
+    sparse_neighbour_graph,
+)
+from alzlearn.manifold.tuning import Tuning
 
+PAPER_GAMMA_A, PAPER_GAMMA_I = 1e-6, 1e-2
+# The values of γI/γA that tuning tries beside 0, and the one used where it cannot judge.
+RATIOS, UNTUNED_RATIO = (1.0, 30.0, 1000.0), 30.0
+# As printed the objective has no minimum, so LibSVM is stopped early.
+MAX_ITERATIONS, MAX_ITERATIONS_AS_PRINTED = 10_000_000, 100_000
 # MLAR's variants are compared on the same rows and seed, and would each grow the same forest.
 # So a process keeps its latest forests, as long as they are small.
 _recent_forests: dict[str, ForestAffinity] = {}
 _MOST_FORESTS, _MOST_FOREST_SIZE = 32, 500_000
 
+# A scaling by name, the rows under it, and their M.
+Graph = tuple[str, Space, Operator]
 
+
+class _Solution(NamedTuple):
+    """One choice of the settings, and the modified kernel that `expansions` gives for it."""
+
+    graph: Graph
+    width: float
+    ratio: float
+    C: float
+    expansion: np.ndarray
+    own: RowCorrections | None = None
+
+
+@dataclass(eq=False, repr=False)
+class GraphSVM(PartlyLabelledMixin, EndsInSVM, BaseEstimator):
+    """What `MLAR` and `LapSVM` share. Each adds `random_state`, `_variants` and `_penalties`."""
+
+    variant: str = "tuned"
+    _: KW_ONLY
+    gamma_a: float | None = None
+    gamma_i: float | None = None
+    divide_by_n2: bool = False
+    scaling: str = "auto"
+    n_anchors: int = 2000
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit on labelled and unlabelled rows together.
+
+        X is (n_rows, n_columns), in any unit and with no value missing. y holds two or more
+        classes, as numbers or text, and -1 for an unlabelled row.
+        """
+        self._check_parameters()
+        rows, is_labelled, numbers = training_rows(self, X, y)
+        # A seed for each, so that the graph does not depend on the variant or on n_anchors.
+        rng = check_random_state(self.random_state)
+        graph_seed, fold_seed, anchor_seed = map(int, rng.randint(2**31, size=3))
+        anchors = choose_anchors(is_labelled, self.n_anchors, np.random.RandomState(anchor_seed))
+        labelled = np.flatnonzero(is_labelled[anchors])
+
+        scalings = [self.scaling]
+        if self.scaling == "auto":
+            scalings = list(SCALINGS) if self.variant == "tuned" else ["columns"]
+        spaces = [fit_space(rows, scaling, anchors) for scaling in scalings]
+        graphs = list(zip(scalings, spaces, self._penalties(rows, spaces, graph_seed), strict=True))
+        # The printed M is the affinity itself, and no Laplacian.
+        unbounded = isinstance(self, MLAR) and self.variant == "as_printed"
+        if self.variant == "tuned":
+            chosen = _tune(Tuning(rows[is_labelled], numbers, fold_seed), graphs, rows, labelled)
+        else:
+            gamma_a = PAPER_GAMMA_A if self.gamma_a is None else self.gamma_a
+            gamma_i = PAPER_GAMMA_I if self.gamma_i is None else self.gamma_i
+            ratio = gamma_i / gamma_a / (len(rows) ** 2 if self.divide_by_n2 else 1)
+            _, space, M = graphs[0]
+            (found,) = expansions(space, rows, 1.0, M, [ratio], labelled, not unbounded)
+            chosen = _Solution(graphs[0], 1.0, ratio, 1 / (2 * gamma_a), *found)
+        graph, self.width_, ratio, C, self._expansion, self._own = chosen
+        self.scaling_, self._space, _ = graph
+        self.gamma_a_ = 1 / (2 * C)
+        self.gamma_i_ = ratio * self.gamma_a_
+
+        kernel = self._svm_inputs(rows[is_labelled])
+        limit = MAX_ITERATIONS_AS_PRINTED if unbounded else MAX_ITERATIONS
+        self.svm_ = SVC(kernel="precomputed", C=C, max_iter=limit, random_state=0)
+        with warnings.catch_warnings():
+            if unbounded:
+                warnings.simplefilter("ignore", ConvergenceWarning)
+            self.svm_.fit((kernel + kernel.T) / 2, numbers)
+        return self
+
+    def _check_parameters(self) -> None:
+        check_choice("variant", self.variant, self._variants)
+        if self.gamma_a is not None:
+            check_amount("gamma_a", self.gamma_a, zero=False)
+        if self.gamma_i is not None:
+            check_amount("gamma_i", self.gamma_i)
+        check_choice("divide_by_n2", self.divide_by_n2, (False, True))
+        check_choice("scaling", self.scaling, ("auto", *SCALINGS))
+        check_count("n_anchors", self.n_anchors)
+        is_set = self.gamma_a is not None or self.gamma_i is not None or self.divide_by_n2
+        if self.variant == "tuned" and is_set:
+            raise ValueError(
+                "variant='tuned' chooses gamma_a and gamma_i itself. "
+                "To set them, or divide_by_n2, pass another variant."
+            )
+
+    def _svm_inputs(self, X: np.ndarray) -> np.ndarray:
+        """The modified kernel between X and the labelled rows."""
+        batches = gen_batches(len(X), BATCH_ROWS)
+        kernel = np.vstack(
+            [self._space.kernel(X[b], self.width_) @ self._expansion for b in batches]
+        )
+        return kernel if self._own is None else kernel + self._own.of(X, self._space)
+
+
+@dataclass(eq=False, repr=False)
 class MLAR(GraphSVM):
     """Manifold learning with affinity regularisation (Lu, Xia, Cai and Feng 2015).
 
@@ -81,39 +212,14 @@ class MLAR(GraphSVM):
     True
     """
 
-    def __init__(
-        self,
-        variant: str = "tuned",
-        *,
-        gamma_a: float | None = None,
-        gamma_i: float | None = None,
-        divide_by_n2: bool = False,
-        scaling: str = "auto",
-        n_anchors: int = 2000,
-        n_trees: int = 100,
-        max_depth: int = 5,
-        n_candidates: int = 50,
-        covariance: str = "diagonal",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.variant = variant
-        self.gamma_a = gamma_a
-        self.gamma_i = gamma_i
-        self.divide_by_n2 = divide_by_n2
-        self.scaling = scaling
-        self.n_anchors = n_anchors
-        self.n_trees = n_trees
-        self.max_depth = max_depth
-        self.n_candidates = n_candidates
-        self.covariance = covariance
-        self.random_state = random_state
+    _: KW_ONLY
+    n_trees: int = 100
+    max_depth: int = 5
+    n_candidates: int = 50
+    covariance: str = "diagonal"
+    random_state: int | np.random.RandomState | None = None
 
-    def _check_parameters(self) -> None:
-        check_choice("variant", self.variant, ("tuned", "corrected", "as_printed"))
-        super()._check_parameters()
-
-    def _has_no_minimum(self) -> bool:
-        return self.variant == "as_printed"
+    _variants = ("tuned", "corrected", "as_printed")
 
     def _penalties(self, X: np.ndarray, spaces: list[Space], seed: int) -> list[Operator]:
         as_printed = self.variant == "as_printed"
@@ -133,6 +239,7 @@ class MLAR(GraphSVM):
         return [M] * len(spaces)
 
 
+@dataclass(eq=False, repr=False)
 class LapSVM(GraphSVM):
     """The Laplacian SVM (Belkin, Niyogi and Sindhwani 2006).
 
@@ -163,35 +270,46 @@ class LapSVM(GraphSVM):
     1.0
     """
 
-    def __init__(
-        self,
-        variant: str = "tuned",
-        *,
-        gamma_a: float | None = None,
-        gamma_i: float | None = None,
-        divide_by_n2: bool = False,
-        scaling: str = "auto",
-        n_anchors: int = 2000,
-        n_neighbors: int = 6,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.variant = variant
-        self.gamma_a = gamma_a
-        self.gamma_i = gamma_i
-        self.divide_by_n2 = divide_by_n2
-        self.scaling = scaling
-        self.n_anchors = n_anchors
-        self.n_neighbors = n_neighbors
-        self.random_state = random_state
+    _: KW_ONLY
+    n_neighbors: int = 6
+    random_state: int | np.random.RandomState | None = None
 
-    def _check_parameters(self) -> None:
-        check_choice("variant", self.variant, ("tuned", "as_printed"))
-        check_count("n_neighbors", self.n_neighbors)
-        super()._check_parameters()
+    _variants = ("tuned", "as_printed")
 
     def _penalties(self, X: np.ndarray, spaces: list[Space], seed: int) -> list[Operator]:
+        check_count("n_neighbors", self.n_neighbors)
         graphs = [sparse_neighbour_graph(space.place(X), self.n_neighbors) for space in spaces]
         return [laplacian_operator(graph.dot, len(X)) for graph in graphs]
+
+
+def _tune(tuning: Tuning, graphs: list[Graph], X: np.ndarray, labelled: np.ndarray) -> _Solution:
+    """For each scaling: the best plain SVM, then that kernel under ever stronger penalties."""
+    if not tuning.folds:
+        warnings.warn(
+            "Tuning needs two classes with two labels each. With fewer, the graph is used at "
+            f"gamma_i / gamma_a = {UNTUNED_RATIO:g}, and nothing has tested that it helps.",
+            stacklevel=3,
+        )
+    ratios = RATIOS if tuning.folds else (UNTUNED_RATIO,)
+
+    def trials() -> Iterator[tuple[float, _Solution]]:
+        for graph in graphs:
+            _, space, M = graph
+            loss, C, width = tuning.best_width(space)
+            if tuning.folds:
+                yield loss, _Solution(graph, width, 0.0, C, selection(len(space.rows), labelled))
+            kernel = space.kernel(tuning.X, width)
+            modified = expansions(space, X, width, M, ratios, labelled[tuning.drawn])
+            for ratio, (B, own) in zip(ratios, modified, strict=True):
+                loss, C = tuning.best_cost(kernel @ B)
+                yield loss, _Solution(graph, width, ratio, C, B, own)
+
+    _, best = min(trials(), key=lambda trial: (trial[0], trial[1].ratio))
+    if best.expansion.shape[1] == len(labelled):
+        return best
+    _, space, M = best.graph
+    ((B, own),) = expansions(space, X, best.width, M, [best.ratio], labelled)
+    return best._replace(expansion=B, own=own)
 
 
 def _grown(forest: ForestAffinity, X: np.ndarray) -> ForestAffinity:

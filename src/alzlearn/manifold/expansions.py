@@ -17,8 +17,7 @@ from scipy.spatial import KDTree
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_batches
 
-from alzlearn.manifold.graphs import Operator
-from alzlearn.manifold.kernels import BATCH_ROWS, Space, squared_distances
+from alzlearn.manifold.kernels import BATCH_ROWS, Operator, Space, squared_distances
 
 BATCH_COLUMNS = 256
 # Rows times labelled rows: the size of the own parts, and of each array that solves for them.
@@ -66,7 +65,7 @@ def expansions(
     if m == len(X):
         penalised = penalty(space.kernel(X, width))
         for ratio in ratios:
-            yield np.linalg.solve(_plus_identity(ratio * penalised), selection(m, labelled)), None
+            yield np.linalg.solve(np.eye(m) + ratio * penalised, selection(m, labelled)), None
         return
 
     among_anchors = np.exp(-squared_distances(space.rows, space.rows) / width)
@@ -78,7 +77,7 @@ def expansions(
     penalised = np.hstack([features.T @ penalty(features[:, part]) for part in parts])
     targets = root[labelled].T
     for ratio in ratios:
-        system = _plus_identity(ratio * penalised)
+        system = np.eye(m) + ratio * penalised
         # Conjugate gradients need a positive definite system, which only a Laplacian promises.
         if is_laplacian and len(X) * len(labelled) <= MOST_OWN_PARTS:
             w, values = _solve_with_own_parts(features, penalty, system, ratio, targets)
@@ -90,11 +89,6 @@ def expansions(
 def selection(n_anchors: int, labelled: np.ndarray) -> np.ndarray:
     """The labelled rows' columns of the identity: the expansion where there is no graph."""
     return np.equal.outer(np.arange(n_anchors), labelled).astype(float)
-
-
-def _plus_identity(matrix: np.ndarray) -> np.ndarray:
-    matrix[np.diag_indices_from(matrix)] += 1
-    return matrix
 
 
 def _own_parts(placed: np.ndarray, values: np.ndarray) -> RowCorrections:

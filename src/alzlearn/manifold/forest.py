@@ -1,19 +1,17 @@
 """An unsupervised forest, and the affinity between rows that it defines."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from alzlearn.compute.checks import check_choice, check_count
-from alzlearn.manifold.graphs import check_matrix_size, check_size
+from alzlearn.compute.checks import MAX_MATRIX_ROWS, check_choice, check_count, check_size, new_rows
 from alzlearn.manifold.reference import grow_tree
 from alzlearn.manifold.trees import (
-    Tree,
     count_shared_leaves,
     find_leaves,
     full_gains,
@@ -28,6 +26,7 @@ _DROP = 1 - np.exp(-1)
 _BATCH_COLUMNS = 32
 
 
+@dataclass(eq=False, repr=False)
 class ForestAffinity(TransformerMixin, BaseEstimator):
     """Affinity of two rows: the share of an unsupervised forest's trees that put them in one leaf.
 
@@ -74,22 +73,13 @@ class ForestAffinity(TransformerMixin, BaseEstimator):
     array([[0., 0., 1.]])
     """
 
-    def __init__(
-        self,
-        n_trees: int = 100,
-        *,
-        max_depth: int = 5,
-        n_candidates: int = 50,
-        covariance: str = "diagonal",
-        variant: str = "corrected",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_trees = n_trees
-        self.max_depth = max_depth
-        self.n_candidates = n_candidates
-        self.covariance = covariance
-        self.variant = variant
-        self.random_state = random_state
+    n_trees: int = 100
+    _: KW_ONLY
+    max_depth: int = 5
+    n_candidates: int = 50
+    covariance: str = "diagonal"
+    variant: str = "corrected"
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Grow the trees on X, of shape (n_rows, n_columns). No label is used."""
@@ -101,7 +91,13 @@ class ForestAffinity(TransformerMixin, BaseEstimator):
         rows = validate_data(self, X, dtype=np.float64)
         check_size(len(rows))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        self.trees_ = self._grow(rows, rng.spawn(self.n_trees))
+        generators = rng.spawn(self.n_trees)
+        settings = self.max_depth, self.n_candidates, self.variant == "as_printed"
+        if self.covariance == "full":
+            # The determinants cost far more than the Python around them.
+            self.trees_ = [grow_tree(rows, each, *settings, full_gains) for each in generators]
+        else:
+            self.trees_ = grow_trees(rows, generators, *settings)
         self._leaves = find_leaves(self.trees_, rows)
         return self
 
@@ -112,8 +108,7 @@ class ForestAffinity(TransformerMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The affinity of each row of X to each fitted row, with shape (n_rows, n_fitted)."""
-        check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        rows = new_rows(self, X, "trees_")
         return self._affinity(find_leaves(self.trees_, rows))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -134,15 +129,13 @@ class ForestAffinity(TransformerMixin, BaseEstimator):
         shared = shared.reshape(values.shape) / len(self.trees_)
         return values.sum(axis=0) - _DROP * shared if self.variant == "as_printed" else shared
 
-    def _grow(self, X: np.ndarray, generators: list[np.random.Generator]) -> list[Tree]:
-        settings = self.max_depth, self.n_candidates, self.variant == "as_printed"
-        if self.covariance == "full":
-            # The determinants cost far more than the Python around them.
-            return [grow_tree(X, rng, *settings, full_gains) for rng in generators]
-        return grow_trees(X, StandardScaler().fit_transform(X), generators, *settings)
-
     def _affinity(self, leaves: np.ndarray) -> np.ndarray:
-        check_matrix_size(len(leaves), len(self._leaves))
+        if len(leaves) * len(self._leaves) > MAX_MATRIX_ROWS**2:
+            raise ValueError(
+                f"A matrix of {len(leaves):,} × {len(self._leaves):,} values is needed, and the "
+                f"limit is {MAX_MATRIX_ROWS**2:,} values. Fit a random subset of the rows, or "
+                "transform fewer rows at a time."
+            )
         shared = count_shared_leaves(leaves, self._leaves)
         shared /= len(self.trees_)
         return 1 - _DROP * shared if self.variant == "as_printed" else shared

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from sklearn.preprocessing import StandardScaler
 
 from alzlearn.compute.parallel import own_threads, thread_map
 
@@ -43,7 +44,6 @@ class Tree(NamedTuple):
 
 def grow_trees(
     X: np.ndarray,
-    standardised: np.ndarray,
     generators: list[np.random.Generator],
     max_depth: int,
     n_candidates: int,
@@ -54,7 +54,7 @@ def grow_trees(
     trees = [Tree(np.full(size, -1), np.zeros(size)) for _ in generators]
     # The sum of its rows' random tags names a set of rows (Zobrist hashing).
     tags = np.random.default_rng(0).integers(2**64, size=len(X), dtype=np.uint64)
-    data = np.array(X.T, order="C"), np.array(standardised, order="C"), tags
+    data = np.array(X.T, order="C"), np.array(StandardScaler().fit_transform(X), order="C"), tags
 
     def grow_share(first: int) -> None:
         remembered = _no_splits()

@@ -1,6 +1,7 @@
 """Semi-supervised learning with nothing to tune: an average of kernels, weighted by the labels."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,20 +11,19 @@ from scipy.linalg import solve
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, gen_batches
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from alzlearn.compute.checks import PartlyLabelledMixin, check_count, split_labels
+from alzlearn.compute.checks import PartlyLabelledMixin, check_count, new_rows, training_rows
 from alzlearn.compute.parallel import own_threads
 from alzlearn.manifold.ensemble.kernels import (
     GRAPHS,
     NO_GRAPH,
     Kernel,
     KernelSet,
+    Metrics,
     Pairs,
     PlainKernel,
     View,
 )
-from alzlearn.manifold.graphs import check_graph_size, check_size
 from alzlearn.manifold.kernels import BATCH_ROWS, choose_anchors
 from alzlearn.manifold.tuning import draw_rows
 
@@ -36,11 +36,13 @@ MOST_JUDGES = 400
 NEGLIGIBLE_WEIGHT = 1e-3
 RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 SHARPNESSES = np.geomspace(1, 32, 16)
-# The blend's members have fixed ridges: three of the table kernels, and one on screened columns.
-BLEND_RIDGES = {"decorrelated": 1.0, "rbf": 0.3, "laplace": 0.3}
+# Twenty labels cannot tell which of several good kernels is best, and their plain mean does better
+# than whichever the labels would pick. So this mean, the blend, competes as one member. It has
+# the three kernels of `KernelSet.blend`, and one on screened columns with this ridge.
 SCREENED_RIDGE, N_FOLDS = 1.0, 10
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ManifoldEnsemble(PartlyLabelledMixin, BaseEstimator):
     """A classifier for few labels, with nothing to tune: a weighted average of about 60 kernels.
 
@@ -89,16 +91,9 @@ class ManifoldEnsemble(PartlyLabelledMixin, BaseEstimator):
     (5, 3)
     """
 
-    def __init__(
-        self,
-        *,
-        graphs: Sequence[str] = GRAPHS,
-        n_anchors: int = 2000,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.graphs = graphs
-        self.n_anchors = n_anchors
-        self.random_state = random_state
+    graphs: Sequence[str] = GRAPHS
+    n_anchors: int = 2000
+    random_state: int | np.random.RandomState | None = None
 
     @own_threads()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -110,28 +105,24 @@ class ManifoldEnsemble(PartlyLabelledMixin, BaseEstimator):
         check_count("n_anchors", self.n_anchors)
         if np.ndim(self.graphs) != 1 or not set(self.graphs) <= set(GRAPHS):
             raise ValueError(f"graphs is {self.graphs!r}. Give a list of any of {GRAPHS}.")
-        rows = validate_data(self, X, dtype=np.float64)
-        check_size(len(rows))
-        is_labelled, self.classes_, numbers = split_labels(y)
-        check_consistent_length(rows, is_labelled)
+        rows, is_labelled, numbers = training_rows(self, X, y)
         rng = check_random_state(self.random_state)
         anchors = choose_anchors(is_labelled, self.n_anchors, rng)
-        check_graph_size(len(anchors))
-        self._kernel_set = KernelSet(rows, anchors, self.graphs, len(numbers), rng)
+        self._metrics = Metrics(rows, anchors)
+        kernel_set = KernelSet(rows, self._metrics, anchors, self.graphs, len(numbers), rng)
 
-        known, judges = rows[is_labelled], draw_rows(numbers, MOST_JUDGES, rng)
-        self._known, targets = (
-            View(known, self._kernel_set),
-            class_targets(numbers, len(self.classes_)),
-        )
-        pairs = Pairs(self._known, self._known)
+        known, targets = rows[is_labelled], class_targets(numbers, len(self.classes_))
+        self._known = View(known, self._metrics)
+        pairs = judged = Pairs(self._known, self._known)
+        judges = draw_rows(numbers, MOST_JUDGES, rng)
         if len(judges) < len(known):
-            view = View(known[judges], self._kernel_set)
-            blend_weight, members = self._weigh(Pairs(view, view), numbers[judges])
-        else:
-            blend_weight, members = self._weigh(pairs, numbers)
+            view = View(known[judges], self._metrics)
+            judged = Pairs(view, view)
+        blend_weight, members = self._weigh(kernel_set, judged, numbers[judges])
         if blend_weight:
-            blend = blend_members(self._kernel_set, self._known, targets)
+            weights = relevance(self._known.placed["ranks"], targets)
+            screened = PlainKernel("ranks", "linear", column_weights=weights)
+            blend = [*kernel_set.blend.items(), (screened, SCREENED_RIDGE)]
             members += [(kernel, ridge, blend_weight / len(blend)) for kernel, ridge in blend]
 
         self.trust_ = pd.Series(0.0, [NO_GRAPH, *GRAPHS], name="trust")
@@ -158,14 +149,19 @@ class ManifoldEnsemble(PartlyLabelledMixin, BaseEstimator):
         return self.classes_[logits.argmax(axis=1)]
 
     def _weigh(
-        self, pairs: Pairs, y: np.ndarray
+        self, kernel_set: KernelSet, pairs: Pairs, y: np.ndarray
     ) -> tuple[float, list[tuple[Kernel, float, float]]]:
         """The blend's weight, and the other kernels, ridges and weights. Sets the sharpness."""
         targets = class_targets(y, len(self.classes_))
-        kernels, priors = _priors(self._kernel_set)
+        kernels, priors = _priors(kernel_set)
+        # Each row's scores come from fits that have not seen its label.
         held_out = [leave_one_out(kernel.between(pairs) + 1, targets) for kernel in kernels]
-        blend = held_out_blend(self._kernel_set, pairs, targets)
-        scores = np.array([blend, *(each.scores for each in held_out)])
+        blended = [
+            leave_one_out(kernel.between(pairs) + 1, targets, [ridge]).scores
+            for kernel, ridge in kernel_set.blend.items()
+        ]
+        blended.append(_held_out_screened(pairs.known.placed["ranks"], targets))
+        scores = np.array([np.mean(blended, axis=0), *(each.scores for each in held_out)])
         fits = np.array([log_likelihoods(each, y)[1] for each in scores])
 
         merit = np.log(priors) + fits.sum(axis=1)
@@ -181,11 +177,10 @@ class ManifoldEnsemble(PartlyLabelledMixin, BaseEstimator):
 
     @own_threads()
     def _logits(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        rows = new_rows(self, X, "trust_")
         scores = np.zeros((len(rows), len(self.classes_)))
         for part in gen_batches(len(rows), BATCH_ROWS):
-            pairs = Pairs(View(rows[part], self._kernel_set), self._known)
+            pairs = Pairs(View(rows[part], self._metrics), self._known)
             for kernel, coefficients in self._fits:
                 scores[part] += (kernel.between(pairs) + 1) @ coefficients
         return self.sharpness_ * scores
@@ -194,7 +189,7 @@ class ManifoldEnsemble(PartlyLabelledMixin, BaseEstimator):
 def _priors(kernel_set: KernelSet) -> tuple[list[Kernel], list[float]]:
     """The set's kernels, and the prior weights of the blend and then of each of them."""
     groups: list[tuple[float, Sequence[Kernel]]] = [
-        (TABLE_PRIOR, list(kernel_set.table_kernels.values())),
+        (TABLE_PRIOR, kernel_set.table_kernels),
         (RBF_PRIOR, kernel_set.rbf_kernels),
         (GRAPH_PRIOR, kernel_set.graph_kernels),
     ]
@@ -208,29 +203,6 @@ def _priors(kernel_set: KernelSet) -> tuple[list[Kernel], list[float]]:
         for kernel in group:
             priors[kernel] = priors.get(kernel, 0) + prior / len(group)
     return list(priors), [BLEND_PRIOR - ceded, *priors.values()]
-
-
-def blend_members(
-    kernel_set: KernelSet, known: View, targets: np.ndarray
-) -> list[tuple[Kernel, float]]:
-    """Four kernels that suit a biomedical table, with their ridges.
-
-    Twenty labels cannot tell which of several good kernels is best, and their plain mean does
-    better than whichever the labels would pick. So this mean competes as one member.
-    """
-    weights = relevance(known.placed["ranks"], targets)
-    screened = PlainKernel("ranks", "linear", column_weights=weights)
-    fixed = [(kernel_set.table_kernels[name], ridge) for name, ridge in BLEND_RIDGES.items()]
-    return [*fixed, (screened, SCREENED_RIDGE)]
-
-
-def held_out_blend(kernel_set: KernelSet, pairs: Pairs, targets: np.ndarray) -> np.ndarray:
-    """Each labelled row's scores from a blend that has not seen its label."""
-    scores = [
-        leave_one_out(kernel_set.table_kernels[name].between(pairs) + 1, targets, [ridge]).scores
-        for name, ridge in BLEND_RIDGES.items()
-    ]
-    return np.mean([*scores, _held_out_screened(pairs.known.placed["ranks"], targets)], axis=0)
 
 
 def relevance(columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -275,9 +247,8 @@ def leave_one_out(
     misfit = inverses @ np.sum(rotated**2, axis=1)
     best = np.argmax(np.log(inverses).sum(axis=1) - len(targets) * np.log(misfit))
     coefficients = vectors @ (inverses[best, :, None] * rotated)
-    return HeldOut(
-        ridges[int(best)], targets - coefficients / (vectors**2 @ inverses[best])[:, None]
-    )
+    residuals = coefficients / (vectors**2 @ inverses[best])[:, None]
+    return HeldOut(ridges[int(best)], targets - residuals)
 
 
 def log_likelihoods(scores: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:

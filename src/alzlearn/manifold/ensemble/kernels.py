@@ -1,8 +1,8 @@
 """The kernels among which `ManifoldEnsemble` weighs: plain ones, and ones that follow a graph."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -81,21 +81,41 @@ class NormalScores:
         return np.array([np.interp(column, *curve) for column, curve in columns]).T
 
 
+class Metrics:
+    """Six ways to place the rows, learnt from the anchors without labels."""
+
+    def __init__(self, X: np.ndarray, anchors: np.ndarray) -> None:
+        self.spaces = {name: fit_space(X, name, anchors) for name in SCALINGS}
+        rows = self.spaces["columns"].rows
+        self._whiten, self._rank = Whitening(rows, WHITENING_FLOOR), NormalScores(rows)
+        self._decorrelate = Whitening(self._rank(rows), DECORRELATING_FLOOR)
+        self._limit = SOFT_LIMIT * (rows.std(axis=0).max() or 1.0)
+        spread = np.tanh(rows / self._limit).std(axis=0)
+        self._soft_scale = np.where(spread > 1e-9, spread, 1.0)
+
+    def place(self, X: np.ndarray) -> dict[str, np.ndarray]:
+        """Raw rows under each metric."""
+        placed = {name: space.place(X) for name, space in self.spaces.items()}
+        ranks = self._rank(placed["columns"])
+        return placed | {
+            "whitened": self._whiten(placed["columns"]),
+            "softened": np.tanh(placed["columns"] / self._limit) / self._soft_scale,
+            "ranks": ranks,
+            "decorrelated ranks": self._decorrelate(ranks),
+        }
+
+
 class View:
-    """Some rows under each metric and on each graph. What no kernel asks for is not computed."""
+    """Some rows under each metric, and on each graph that a kernel asks for."""
 
-    def __init__(self, X: np.ndarray, kernels: "KernelSet") -> None:
-        self._rows, self._kernels = X, kernels
-        self._coordinates: dict[tuple[str, str], np.ndarray] = {}
+    def __init__(self, X: np.ndarray, metrics: Metrics) -> None:
+        self._rows, self.placed = X, metrics.place(X)
+        self._coordinates: dict[Embedding, np.ndarray] = {}
 
-    @cached_property
-    def placed(self) -> dict[str, np.ndarray]:
-        return self._kernels.place(self._rows)
-
-    def coordinates(self, key: tuple[str, str]) -> np.ndarray:
-        if key not in self._coordinates:
-            self._coordinates[key] = self._kernels.embeddings[key].coordinates(self._rows)
-        return self._coordinates[key]
+    def coordinates(self, embedding: Embedding) -> np.ndarray:
+        if embedding not in self._coordinates:
+            self._coordinates[embedding] = embedding.coordinates(self._rows)
+        return self._coordinates[embedding]
 
 
 class Pairs:
@@ -138,14 +158,15 @@ class GraphKernel:
     """A linear or RBF kernel on a graph's weighted eigenvectors, beside a share of a plain one."""
 
     graph: str
+    embedding: Embedding
     plain: PlainKernel
     weights: np.ndarray
     curved: bool = False
 
     def between(self, pairs: Pairs) -> np.ndarray:
-        key, used = (self.graph, self.plain.metric), np.flatnonzero(self.weights)
+        used = np.flatnonzero(self.weights)
         root = np.sqrt(self.weights[used] / self.weights.sum())
-        a, b = (view.coordinates(key)[:, used] * root for view in (pairs.new, pairs.known))
+        a, b = (v.coordinates(self.embedding)[:, used] * root for v in (pairs.new, pairs.known))
         on_graph = 1.5 * np.exp(-squared_distances(a, b) / 2) if self.curved else a @ b.T
         return on_graph + PLAIN_SHARE * self.plain.between(pairs)
 
@@ -154,89 +175,57 @@ Kernel = PlainKernel | GraphKernel
 
 
 class KernelSet:
-    """Learns six metrics and the graphs of X, without labels, and lists their kernels.
-
-    Attributes
-    ----------
-    rbf_kernels : list of PlainKernel
-    table_kernels : dict of str to PlainKernel
-        Those that suit a table of many correlated, skewed columns and a nearly linear signal.
-    graph_kernels : list of GraphKernel
-    favoured : list of (float, list of GraphKernel)
-        Kernels that are made for a shape of the rows, each group with how far the rows have that
-        shape, from 0 to 1: curves or sheets, and a few directions amid noise.
-    """
+    """The kernels on offer for the rows X, in groups. No label has a say in them."""
 
     def __init__(
         self,
         X: np.ndarray,
+        metrics: Metrics,
         anchors: np.ndarray,
         graphs: Collection[str],
         n_labelled: int,
         rng: np.random.RandomState,
     ) -> None:
-        self.spaces = {name: fit_space(X, name, anchors) for name in SCALINGS}
-        rows = self.spaces["columns"].rows
-        self._whiten, self._rank = Whitening(rows, WHITENING_FLOOR), NormalScores(rows)
-        self._decorrelate = Whitening(self._rank(rows), DECORRELATING_FLOOR)
-        self._limit = SOFT_LIMIT * (rows.std(axis=0).max() or 1.0)
-        spread = np.tanh(rows / self._limit).std(axis=0)
-        self._soft_scale = np.where(spread > 1e-9, spread, 1.0)
-
         seed, drawn = rng.randint(2**31), rng.permutation(anchors)
-        self.embeddings: dict[tuple[str, str], Embedding] = {}
-        sample = View(X[drawn[:SAMPLE_ROWS]], self)
+        sample = View(X[drawn[:SAMPLE_ROWS]], metrics)
         plain = partial(_plain_kernel, Pairs(sample, sample))
         rbf = {(m, width): plain(m, "rbf", width) for m in RBF_WIDTHS for width in RBF_WIDTHS[m]}
         self.rbf_kernels = list(rbf.values())
-        self.table_kernels = {
-            "linear": plain("ranks", "linear"),
-            "decorrelated": plain("decorrelated ranks", "linear"),
-            "whitened": plain("whitened", "linear"),
-            "rbf": plain("ranks", "rbf"),
-            "laplace": plain("softened", "laplace"),
-        }
+        # These suit a table of many correlated, skewed columns and a nearly linear signal.
+        linear, whitened = plain("ranks", "linear"), plain("whitened", "linear")
+        decorrelated = plain("decorrelated ranks", "linear")
+        ranks, laplace = plain("ranks", "rbf"), plain("softened", "laplace")
+        self.table_kernels = [linear, decorrelated, whitened, ranks, laplace]
+        self.blend = {decorrelated: 1.0, ranks: 0.3, laplace: 0.3}  # each with its fixed ridge
 
         self.graph_kernels: list[GraphKernel] = []
+        # Kernels that are made for a shape of the rows, each group with how far the rows have that
+        # shape, from 0 to 1: curves or sheets, and a few directions amid noise.
         self.favoured: list[tuple[float, list[GraphKernel]]] = []
         count = int(np.clip(2 * n_labelled, FEWEST_EIGENVECTORS, MOST_EIGENVECTORS))
         if "forest" in graphs:
             forest = ForestAffinity(random_state=seed).fit(X[np.sort(drawn[:FOREST_ANCHORS])])
-            self._add("forest", rbf["columns", 1.0], embed(partial(_shares, forest), X, count))
+            embedding = embed(partial(_shares, forest), X, count)
+            self.graph_kernels += _graph_kernels("forest", embedding, rbf["columns", 1.0])
         if "neighbours" in graphs:
-            local = []
-            for metric, space in self.spaces.items():
+            local, eigenvalues = [], {}
+            for metric, space in metrics.spaces.items():
                 finer = neighbour_anchors(space, X, NEIGHBOUR_ANCHORS * len(anchors), seed)
                 embedding = embed(partial(neighbour_links, finer), X, count)
-                local += self._add("neighbours", rbf[metric, 0.3], embedding)
-            if len(values := self.embeddings["neighbours", "columns"].eigenvalues) >= 8:
+                eigenvalues[metric] = embedding.eigenvalues
+                local += _graph_kernels("neighbours", embedding, rbf[metric, 0.3])
+            self.graph_kernels += local
+            if len(values := eigenvalues["columns"]) >= 8:
                 self.favoured.append((np.interp(1 - values[7], (THIN, THICK), (1, 0)), local))
         if "spectral" in graphs:
-            for metric, space in self.spaces.items():
-                self._add_components(rbf[metric, 1.0], *principal_components(space, X, count))
-
-    def _add_components(self, plain: PlainKernel, embedding: Embedding, spikes: np.ndarray) -> None:
-        self._add("spectral", plain, embedding)
-        if len(spikes):
-            weights = leading(embedding.eigenvalues, len(spikes))
-            both = [GraphKernel("spectral", plain, weights, curved) for curved in (False, True)]
-            self.favoured.append((np.interp(spikes.sum(), (FAINT, STRONG), (SPIKED, 0)), both))
-
-    def _add(self, graph: str, plain: PlainKernel, embedding: Embedding) -> list[GraphKernel]:
-        self.embeddings[graph, plain.metric] = embedding
-        self.graph_kernels += (added := list(_graph_kernels(graph, plain, embedding.eigenvalues)))
-        return added
-
-    def place(self, X: np.ndarray) -> dict[str, np.ndarray]:
-        """Raw rows under each metric."""
-        placed = {name: space.place(X) for name, space in self.spaces.items()}
-        ranks = self._rank(placed["columns"])
-        return placed | {
-            "whitened": self._whiten(placed["columns"]),
-            "softened": np.tanh(placed["columns"] / self._limit) / self._soft_scale,
-            "ranks": ranks,
-            "decorrelated ranks": self._decorrelate(ranks),
-        }
+            for metric, space in metrics.spaces.items():
+                embedding, spikes = principal_components(space, X, count)
+                self.graph_kernels += _graph_kernels("spectral", embedding, rbf[metric, 1.0])
+                if len(spikes):
+                    weights = leading(embedding.eigenvalues, len(spikes))
+                    spiked = GraphKernel("spectral", embedding, rbf[metric, 1.0], weights)
+                    fit = np.interp(spikes.sum(), (FAINT, STRONG), (SPIKED, 0))
+                    self.favoured.append((fit, [spiked, replace(spiked, curved=True)]))
 
 
 def _shares(forest: ForestAffinity, X: np.ndarray) -> np.ndarray:
@@ -254,17 +243,18 @@ def _plain_kernel(sample: Pairs, metric: str, form: str, width: float = 1.0) -> 
     return PlainKernel(metric, form, max(1 - np.exp(-distances / width).mean(), 1e-3), width)
 
 
-def _graph_kernels(graph: str, plain: PlainKernel, values: np.ndarray) -> Iterator[GraphKernel]:
+def _graph_kernels(graph: str, embedding: Embedding, plain: PlainKernel) -> list[GraphKernel]:
     """Kernels on a graph's first few eigenvectors, and kernels that fade out over all of them."""
+    values, kernel = embedding.eigenvalues, partial(GraphKernel, graph, embedding, plain)
     if not len(values):
-        return
+        return []
     if graph == "forest":
-        yield from (GraphKernel(graph, plain, values**power) for power in POWERS)
-        return
+        return [kernel(values**power) for power in POWERS]
+    kernels = []
     for sizes, curved in ((LINEAR_SIZES, False), (CURVED_SIZES, True)):
-        for size in (size for size in sizes if size <= len(values)):
-            yield GraphKernel(graph, plain, leading(values, size), curved)
+        kernels += [kernel(leading(values, size), curved) for size in sizes if size <= len(values)]
     if graph == "neighbours":
         # −log(eigenvalue) is roughness, as the Laplacian measures it.
         roughness = np.maximum(-np.log(values), 0)
-        yield from (GraphKernel(graph, plain, (1 + each * roughness) ** -2) for each in PENALTIES)
+        kernels += [kernel((1 + penalty * roughness) ** -2) for penalty in PENALTIES]
+    return kernels

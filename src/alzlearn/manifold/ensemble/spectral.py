@@ -18,8 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_batches
 
 from alzlearn.compute.parallel import thread_map
-from alzlearn.manifold.graphs import inverse_root
-from alzlearn.manifold.kernels import Space, nearest
+from alzlearn.manifold.kernels import Space, inverse_root, nearest
 
 N_LINKS, N_CENTRING_STEPS = 5, 3
 BATCH_ROWS = 256
@@ -34,7 +33,7 @@ EDGE_MARGIN = 1.05
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Embedding:
     """Eigenvectors, the leading first, each with mean 0 and variance 1 over the fitted rows.
 
