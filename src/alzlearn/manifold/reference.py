@@ -7,7 +7,7 @@ and the benchmarks time those against them.
 
 Examples
 --------
->>> from alzlearn.manifold.graphs import normalised_laplacian
+>>> from alzlearn.manifold.kernels import normalised_laplacian
 >>> rng = np.random.default_rng(0)
 >>> X = np.vstack([rng.normal(0, 1, (10, 2)), rng.normal(8, 1, (10, 2))])
 >>> S = forest_affinity(X, [grow_tree(X, rng, max_depth=2) for _ in range(5)])
