@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,25 +5,14 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 from alzlearn.dictionary.convolutional import patches
-from alzlearn.dictionary.convolutional.patches import (
-    Design,
-    gaussian_windows,
-    learn_atoms,
-    learn_layer,
-)
+from alzlearn.dictionary.convolutional.patches import PatchEncoder, gaussian_windows, learn_atoms
 
-DESIGN = Design(
-    n_atoms=11,
-    patch=(3, 2),
-    grid=(3, 2),
-    n_directions=9,
-    floor=0,
-    brightness=1,
-    n_channels=5,
-    variance_power=0.25,
-    threshold=0.2,
-    n_iterations=1,
-)
+
+def learn_layer(maps, **changes):
+    """An only layer, of 11 atoms and 5 channels. Its patches are 2 x 2 on maps under 12 a side."""
+    settings = {"n_channels": 5, "threshold": 0.2, "n_iterations": 1} | changes
+    encoder = PatchEncoder([11], **settings)
+    return encoder._learn_layer(maps, 0, maps.shape[3] == 1, np.random.default_rng(0))
 
 
 def smooth_maps(shape, seed=0):
@@ -50,13 +37,12 @@ def plain_codes(layer, maps):
 
 @settings(max_examples=15, deadline=None)
 @given(
-    shape=st.tuples(st.integers(3, 7), st.integers(5, 12), st.integers(3, 12), st.integers(1, 4)),
+    shape=st.tuples(st.integers(3, 7), st.integers(5, 16), st.integers(3, 16), st.integers(1, 4)),
     threshold=st.sampled_from([None, 0, 0.3]),
     block=st.sampled_from([1, 1000, 400_000]),
 )
 def test_the_encoder_equals_its_definition(shape, threshold, block):
-    design = replace(DESIGN, threshold=threshold, floor=0.01)
-    layer = learn_layer(smooth_maps(shape), design, np.random.default_rng(0))
+    layer = learn_layer(smooth_maps(shape), threshold=threshold)
     maps = smooth_maps(shape, seed=1)
     expected = plain_codes(layer, maps)
     with pytest.MonkeyPatch.context() as patch:
@@ -66,11 +52,12 @@ def test_the_encoder_equals_its_definition(shape, threshold, block):
         np.testing.assert_allclose(layer.encode(maps), mixed, atol=5e-3)
 
 
-def test_whitened_patches_have_no_mean_and_unit_covariance():
+def test_whitened_patches_have_no_mean_and_unit_covariance_but_for_their_brightness():
     maps = smooth_maps((4000, 5, 3, 2))
-    layer = learn_layer(maps, DESIGN, np.random.default_rng(0))
-    z = (maps[:, 1:4, :2].reshape(4000, -1) - layer.mean_patch) @ layer.whitener
-    np.testing.assert_allclose(z.T @ z / len(z), np.eye(9), atol=0.25)
+    layer = learn_layer(maps, damping=0)
+    z = (maps[:, 1:3, :2].reshape(4000, -1) - layer.mean_patch) @ layer.whitener
+    z[:, 0] /= patches.BRIGHTNESS
+    np.testing.assert_allclose(z.T @ z / len(z), np.eye(8), atol=0.25)
 
 
 def test_planted_atoms_are_found_whatever_their_sign():
@@ -85,15 +72,16 @@ def test_planted_atoms_are_found_whatever_their_sign():
 
 
 def test_an_atom_drawn_as_a_patch_matches_that_atom_exactly():
-    layer = learn_layer(smooth_maps((20, 8, 8, 3)), DESIGN, np.random.default_rng(0))
+    layer = learn_layer(smooth_maps((20, 12, 12, 3)))
     drawn = layer.atoms_as_patches()
-    assert drawn.shape == (11, 3, 2, 3)
+    assert drawn.shape == (11, 3, 3, 3)
     np.testing.assert_allclose(drawn.reshape(11, -1) @ layer.whitener, layer.atoms, atol=1e-4)
 
 
 @given(length=st.integers(1, 130), n_windows=st.integers(1, 16))
 def test_windows_are_symmetric_averages_that_miss_no_position(length, n_windows):
-    windows = gaussian_windows(length, min(length, n_windows))
+    windows = gaussian_windows(length, n_windows)
+    assert len(windows) == min(length, n_windows)
     np.testing.assert_allclose(windows.sum(axis=1), 1, rtol=1e-5)
     np.testing.assert_allclose(windows, windows[::-1, ::-1], atol=1e-6)
     assert (windows.sum(axis=0) > 0).all()
@@ -103,6 +91,6 @@ def test_the_benchmark_counts_operations_as_by_hand(monkeypatch, pytestconfig):
     monkeypatch.syspath_prepend(pytestconfig.rootpath)
     from benchmarks.dictionary import _flops
 
-    layer = learn_layer(smooth_maps((9, 8, 6, 2)), DESIGN, np.random.default_rng(0))
-    # 6 x 5 patches of 12 values go to 9 directions and 11 atoms; 3 x 2 windows, 22 codes to 5.
-    assert _flops(layer) == 2 * (30 * (12 * 9 + 9 * 11) + 6 * 22 * 5)
+    layer = learn_layer(smooth_maps((9, 8, 4, 2)))
+    # 7 x 3 patches of 8 values go to 8 directions and 11 atoms; 4 x 3 windows, 22 codes to 5.
+    assert _flops(layer) == 2 * (21 * (8 * 8 + 8 * 11) + 12 * 22 * 5)

@@ -3,7 +3,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.datasets import load_digits, load_sample_images
 
-from alzlearn.dictionary.convolutional.pixels import PixelUnit, rescaled
+from alzlearn.dictionary.convolutional.classifier import PixelUnit, rescaled
 from alzlearn.dictionary.noise import Noise
 
 
@@ -23,7 +23,7 @@ def photographs():
 def case(request):
     images, classes = request.param()
     extremes = images[:300].min(), images[:300].max()
-    unit = PixelUnit.learn(rescaled(images[:300], extremes), classes[:300], extremes)
+    unit = PixelUnit(rescaled(images[:300], extremes), classes[:300], extremes)
     return unit, images[300:600], classes[300:600]
 
 

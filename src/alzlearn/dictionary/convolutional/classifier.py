@@ -1,9 +1,8 @@
 """Deep dictionaries that see patches: an image classifier with no back-propagation."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
-from numbers import Integral, Real
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags, check_random_state, check_scalar, gen_batches
+from sklearn.utils import Tags, check_array, check_random_state, check_scalar, gen_batches
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from alzlearn.compute.checks import (
@@ -23,14 +22,19 @@ from alzlearn.compute.checks import (
     split_labels,
 )
 from alzlearn.dictionary.convolutional import kernel_ridge
-from alzlearn.dictionary.convolutional.patches import Design, learn_encoder
-from alzlearn.dictionary.convolutional.pixels import MAX_IMAGES, PixelUnit, as_images, rescaled
+from alzlearn.dictionary.convolutional.patches import PatchEncoder
 from alzlearn.dictionary.noise import Noise
 
 N_EXAMPLES = 2000  # images from which the layers are learnt
+MIN_SIDE, MAX_SIDE = 4, 128
+MAX_IMAGES = 250_000  # noisy copies included
+N_EXAMINED = 500  # images whose brightness and contrast stand for a batch's
+SAME_EXTREME = 0.02  # of the training range
+WIDEST = 10  # times the training range; noise alone does not reach it
 
 
-class ConvDictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class ConvDictionaryClassifier(PartlyLabelledMixin, PatchEncoder, BaseEstimator):
     """Layers of dictionaries learnt on patches, one after another, then a ridge classifier.
 
     Only the classifier sees the labels, so images that are marked -1 (unlabelled) still teach the
@@ -90,38 +94,14 @@ class ConvDictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
     True
     """
 
-    def __init__(
-        self,
-        layers: Sequence[int] = (64, 512),
-        *,
-        n_channels: int = 256,
-        threshold: float | None = 0.1,
-        whiten: bool = True,
-        damping: float = 0.01,
-        n_iterations: int = 5,
-        head: str = "kernel",
-        alpha: float = 0.03,
-        flips: bool = False,
-        n_copies: int = 0,
-        gaussian: float = 0.0,
-        impulse: float = 0.0,
-        uniform: float = 0.0,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.layers = layers
-        self.n_channels = n_channels
-        self.threshold = threshold
-        self.whiten = whiten
-        self.damping = damping
-        self.n_iterations = n_iterations
-        self.head = head
-        self.alpha = alpha
-        self.flips = flips
-        self.n_copies = n_copies
-        self.gaussian = gaussian
-        self.impulse = impulse
-        self.uniform = uniform
-        self.random_state = random_state
+    _: KW_ONLY
+    head: str = "kernel"
+    alpha: float = 0.03
+    n_copies: int = 0
+    gaussian: float = 0.0
+    impulse: float = 0.0
+    uniform: float = 0.0
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the layers from all the images, then the classifier from the labelled ones.
@@ -148,13 +128,15 @@ class ConvDictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
         chosen = rows[:N_EXAMPLES]
         examples = self._training_maps(images, chosen, rng)
         groups = 2 * classes[chosen % len(images)] + (chosen >= len(images))
-        self._unit = PixelUnit.learn(examples, groups, self.range_)
-        self._learn_layers(examples, rng)
+        self._unit = PixelUnit(examples, groups, self.range_)
+        self._learn_codes(examples, rng)
+        atoms = self.layers_[0].atoms_as_patches()
+        self.atoms_ = atoms[..., 0] if atoms.shape[-1] == 1 else atoms
         rows = rows[is_labelled[rows % len(images)]]
-        width = self._encoder.encode(examples[:1]).shape[1]
+        width = self._encode(examples[:1]).shape[1]
         codes = np.empty((len(rows), width), np.float32)
         for part in gen_batches(len(rows), N_EXAMPLES):
-            codes[part] = self._encoder.encode(self._training_maps(images, rows[part], rng))
+            codes[part] = self._encode(self._training_maps(images, rows[part], rng))
         self.mean_code_ = codes.mean(axis=0, dtype=float).astype(np.float32)
         codes -= self.mean_code_
         self._fit_head(normalize(codes, copy=False), classes[rows % len(images)])
@@ -175,7 +157,7 @@ class ConvDictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
         self._unit.check(images)
         scores = np.empty((len(images), len(self.classes_)), np.float32)
         for part in gen_batches(len(images), N_EXAMPLES):
-            codes = self._encoder.encode(rescaled(images[part], self.range_))
+            codes = self._encode(rescaled(images[part], self.range_))
             codes = normalize(codes - self.mean_code_)
             if self.training_codes_ is None:
                 scores[part] = codes @ self.weights_
@@ -203,35 +185,6 @@ class ConvDictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
         chosen[copies] = noise.corrupt(chosen[copies], (low, high), rng)
         return rescaled(chosen, self.range_)
 
-    def _learn_layers(self, maps: np.ndarray, rng: np.random.Generator) -> None:
-        designs = [partial(self._design, depth) for depth in range(len(self.layers))]
-        self._encoder = learn_encoder(maps, designs, self.flips, rng)
-        self.layers_ = self._encoder.layers
-        atoms = self.layers_[0].atoms_as_patches()
-        self.atoms_ = atoms[..., 0] if atoms.shape[-1] == 1 else atoms
-
-    def _design(self, depth: int, height: int, width: int) -> Design:
-        first, last = depth == 0, depth == len(self.layers) - 1
-        grey = self.image_shape_[2] == 1
-        side = (4 if grey else 3) if first and min(height, width) >= 12 else 2
-        rows, columns = (
-            min(positions, 4 if last else int(np.clip(math.ceil(0.4 * positions), 6, 16)))
-            for positions in (height - side + 1, width - side + 1)
-        )
-        return Design(
-            n_atoms=self.layers[depth],
-            patch=(side, side),
-            grid=(rows, columns),
-            n_directions=96,
-            floor=self.damping if first else 0.1,
-            brightness=0.3 if first else 1,
-            n_channels=self.n_channels if last else (32 if grey else 48),
-            variance_power=0.2 if last else 0,
-            threshold=self.threshold,
-            whiten=self.whiten,
-            n_iterations=self.n_iterations,
-        )
-
     def _fit_head(self, codes: np.ndarray, classes: np.ndarray) -> None:
         targets = np.where(classes[:, None] == np.arange(len(self.classes_)), 1, -1)
         self.intercept_ = targets.mean(axis=0)
@@ -247,7 +200,7 @@ class ConvDictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
         if np.ndim(self.layers) != 1 or not len(self.layers):
             raise ValueError(f"layers is {self.layers!r}. Give each layer's atoms, as (64, 512).")
         for n_atoms in self.layers:
-            check_scalar(n_atoms, "A layer's number of atoms", Integral, min_val=1, max_val=4096)
+            check_count("A layer's number of atoms", n_atoms, most=4096)
         check_count("n_channels", self.n_channels)
         check_count("n_iterations", self.n_iterations, least=0)
         check_count("n_copies", self.n_copies, least=0)
@@ -261,3 +214,90 @@ class ConvDictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
             raise ValueError(f"threshold is {self.threshold}. Use None, or from 0 to below 1.")
         if self.n_copies and not (self.gaussian or self.impulse or self.uniform):
             raise ValueError("The copies have no noise: set gaussian, impulse or uniform.")
+
+
+def as_images(X: ArrayLike, most: float = math.inf) -> np.ndarray:
+    """X as (n, height, width, channels). Its size is checked before its values are read."""
+    images = check_array(X, allow_nd=True, ensure_2d=False, ensure_all_finite=False)
+    if images.ndim == 3:
+        images = images[..., None]
+    if images.ndim != 4 or images.shape[3] not in (1, 3):
+        raise ValueError(
+            f"X has shape {np.shape(X)}, but images are (n, height, width) or (n, height, width, "
+            "3). Reshape flat rows, as in X.reshape(-1, 28, 28); put colours last, without alpha."
+        )
+    if not all(MIN_SIDE <= side <= MAX_SIDE for side in images.shape[1:3]):
+        raise ValueError(
+            f"X of shape {np.shape(X)} holds images of {images.shape[1]} x {images.shape[2]} "
+            f"pixels. Resize them to {MIN_SIDE} to {MAX_SIDE} a side; pass one image as X[None]."
+        )
+    if len(images) > most:
+        raise ValueError(
+            f"{len(images):,} images are too many: the limit is {MAX_IMAGES:,}, noisy copies "
+            "included. Fit on a sample, or make fewer copies."
+        )
+    return check_array(images, allow_nd=True, input_name="X")
+
+
+def rescaled(images: np.ndarray, extremes: tuple[float, float]) -> np.ndarray:
+    """The images in single precision, with these two values taken to 0 and 1."""
+    low, high = extremes
+    return ((images.astype(float) - low) / (high - low or 1)).astype(np.float32)
+
+
+class PixelUnit:
+    """What training images say about their unit, so that images in another one can be refused.
+
+    New images cannot simply be rescaled, because brightness may be what tells the classes apart.
+    Nor do other extremes prove another unit: noise widens the range, and dull images narrow it.
+    So a batch is refused if its range is far off, or if its range differs and so does its mean
+    brightness or contrast, which noise leaves alone.
+    """
+
+    def __init__(self, maps: np.ndarray, groups: np.ndarray, extremes: tuple[float, float]) -> None:
+        """Learn from examples `rescaled` by the training `extremes`, in groups such as classes."""
+        self.extremes = extremes
+        measures = _brightness_and_contrast(maps)
+        means = np.array([measures[groups == each].mean(axis=0) for each in np.unique(groups)])
+        self.usual = np.array([means.min(axis=0), means.max(axis=0)])
+        # How far below and above the usual a single image may lie.
+        seen = np.abs([measures.min(axis=0), measures.max(axis=0)] - self.usual)
+        self.reach = np.maximum(1.25 * seen, 4 * measures.std(axis=0)) + 0.01
+        # A few examples say little about how faint the next image may be.
+        faintest = min(np.ptp(maps, axis=(1, 2, 3)).min(), 1)
+        self.narrowest = float(0.75 * faintest * len(maps) / (len(maps) + 20))
+
+    def check(self, images: np.ndarray) -> None:
+        """Raise a ValueError if the images are evidently in another unit."""
+        found = float(images.min()), float(images.max())
+        low, high = self.extremes
+        if found[0] == found[1] or low == high:  # blank images have no unit
+            return
+        width = (found[1] - found[0]) / (high - low)
+        distance = abs(found[0] - low) / (high - low)
+        plausible = self.narrowest <= width <= WIDEST and distance <= WIDEST
+        if not plausible or not self._look_usual(images):
+            raise ValueError(
+                "These images seem to be in another unit than at fit: their values run from "
+                f"{found[0]:.3g} to {found[1]:.3g}, and the training images' from {low:.3g} to "
+                f"{high:.3g}. Scale them as the training images were, or fit on images like them."
+            )
+
+    def _look_usual(self, images: np.ndarray) -> bool:
+        examined = rescaled(images[:: math.ceil(len(images) / N_EXAMINED)], self.extremes)
+        # Noise that sets pixels to the extremes moves the brightness, but shows the unit.
+        if np.allclose(np.quantile(examined, [0.001, 0.999]), [0, 1], atol=SAME_EXTREME):
+            return True
+        mean = _brightness_and_contrast(examined).mean(axis=0)
+        # The mean of many images strays less than one image does, but may come from another source.
+        below, above = self.reach * (0.25 + 0.75 / math.sqrt(len(examined)) + 1 / len(examined))
+        return bool(np.all((self.usual[0] - below <= mean) & (mean <= self.usual[1] + above)))
+
+
+def _brightness_and_contrast(maps: np.ndarray) -> np.ndarray:
+    """Each image's mean, and the signed root of the covariance of neighbouring pixels."""
+    brightness = maps.mean(axis=(1, 2, 3), keepdims=True)
+    centred = maps - brightness
+    neighbours = centred[:, 1:, :-1] + centred[:, :-1, 1:]
+    covariance = (centred[:, :-1, :-1] * neighbours).mean(axis=(1, 2, 3)) / 2
+    return np.column_stack([brightness.ravel(), np.sign(covariance) * np.sqrt(np.abs(covariance))])

@@ -7,7 +7,7 @@ arrays of (images, rows, columns, channels), into smaller ones.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 from numba import njit
@@ -16,40 +16,14 @@ from scipy.sparse import csr_array
 from sklearn.utils import gen_batches
 
 PATCHES_PER_ATOM = 40
+N_DIRECTIONS = 96  # a patch keeps at most this many principal components
+BRIGHTNESS = 0.3  # the weight of the first of them after whitening, in the first layer
 BLOCK = 400_000  # matches computed at a time, so that they are pooled while still in the cache
 BLUR = 0.55  # the SD of a pooling window, in steps between windows
 BATCH = 32
 FEWEST_CODES = 1024  # of more, half are dropped: they hold little, and slow the classifier
 N_MEASURED = 300  # images on which the codes' variances are measured
 THUMBNAIL_SIDE, THUMBNAIL_WEIGHT = 8, 0.25
-
-
-@dataclass(frozen=True)
-class Design:
-    """What is chosen for a layer before it sees any data.
-
-    Attributes
-    ----------
-    patch : a patch's height and width.
-    grid : the rows and columns of the pooled map.
-    n_directions : a patch keeps at most this many principal components.
-    floor : variances below this share of the mean variance are not amplified by whitening.
-    brightness : the weight of a patch's first component after whitening.
-    n_channels : the pooled codes keep at most this many principal components.
-    variance_power : those are divided by their variance to this power; 0.5 would whiten them.
-    """
-
-    n_atoms: int
-    patch: tuple[int, int]
-    grid: tuple[int, int]
-    n_directions: int
-    floor: float
-    brightness: float
-    n_channels: int
-    variance_power: float
-    threshold: float | None
-    whiten: bool = True
-    n_iterations: int = 5
 
 
 @dataclass(frozen=True)
@@ -100,34 +74,105 @@ class PatchLayer:
 
     def atoms_as_patches(self) -> np.ndarray:
         """The patch that each atom stands for, less the mean: (atoms, rows, columns, channels)."""
-        return (self.atoms @ np.linalg.pinv(self.whitener)).reshape(
-            len(self.atoms), *self.patch, -1
+        flat = self.atoms @ np.linalg.pinv(self.whitener)
+        return flat.reshape(len(flat), *self.patch, -1)
+
+
+@dataclass(eq=False, repr=False)
+class PatchEncoder:
+    """The part of `ConvDictionaryClassifier` that sees no labels. That class has the help."""
+
+    layers: Sequence[int] = (64, 512)
+    _: KW_ONLY
+    n_channels: int = 256
+    threshold: float | None = 0.1
+    whiten: bool = True
+    damping: float = 0.01
+    n_iterations: int = 5
+    flips: bool = False
+
+    def _learn_codes(self, images: np.ndarray, rng: np.random.Generator) -> None:
+        """Learn one layer after another, and then what turns the last one's maps into a row."""
+        self.layers_: list[PatchLayer] = []
+        maps, grey = images, images.shape[3] == 1
+        for depth in range(len(self.layers)):
+            maps = _in_batches(self.layers_[-1].encode, maps) if depth else maps
+            self.layers_.append(self._learn_layer(maps, depth, grey, rng))
+
+        # The last layer's windows overlap, so their codes are correlated. Rotated to principal
+        # axes, many of them barely vary, and those that vary most are kept.
+        measured = images[:N_MEASURED]
+        windows = _in_batches(self._last_windows, measured)
+        windows -= windows.mean(axis=0)
+        covariance = np.tensordot(windows, windows, axes=((0, 2), (0, 2)))
+        self._rotation = np.linalg.eigh(covariance)[1].T.copy()
+        variances = (self._rotation @ windows).var(axis=0).ravel()
+        self._kept = np.sort(np.argsort(variances)[-max(len(variances) // 2, FEWEST_CODES) :])
+        ratio = (variances.sum() or 1) / (self._thumbnails(measured).var(axis=0).sum() or 1)
+        self._thumbnail_scale = THUMBNAIL_WEIGHT * math.sqrt(ratio)
+
+    def _learn_layer(
+        self, maps: np.ndarray, depth: int, grey: bool, rng: np.random.Generator
+    ) -> PatchLayer:
+        """Learn a layer from patches drawn at random from `maps`."""
+        n_atoms, first, last = self.layers[depth], depth == 0, depth == len(self.layers) - 1
+        side = (4 if grey else 3) if first and min(maps.shape[1:3]) >= 12 else 2
+        shape = (side, side)
+        patches = _patches(maps, shape)
+        n_patches = max(20_000, PATCHES_PER_ATOM * n_atoms)
+        drawn = patches[tuple(rng.integers(size, size=n_patches) for size in patches.shape[:3])]
+        drawn = drawn.reshape(n_patches, -1)
+        floor = self.damping if first else 0.1
+        mean_patch, whitener = _components(drawn, N_DIRECTIONS, 0.5 * self.whiten, floor)
+        if first and self.whiten:
+            whitener[:, 0] *= BRIGHTNESS
+        atoms = learn_atoms((drawn - mean_patch) @ whitener, n_atoms, self.n_iterations, rng)
+
+        rows, columns = (
+            gaussian_windows(length, 4 if last else int(np.clip(math.ceil(0.4 * length), 6, 16)))
+            for length in patches.shape[1:3]
         )
+        unknown = np.empty(0, np.float32)
+        layer = PatchLayer(
+            shape, mean_patch, whitener, atoms, self.threshold, rows, columns, unknown, unknown
+        )
+        codes = layer.pooled_codes(maps[: n_patches // (len(rows) * len(columns))])
+        n_channels = self.n_channels if last else (32 if grey else 48)
+        mean_code, mixer = _components(
+            codes.reshape(-1, 2 * n_atoms), n_channels, power=0.2 if last else 0, floor=0.01
+        )
+        return replace(layer, mean_code=mean_code, mixer=mixer)
 
+    def _encode(self, images: np.ndarray) -> np.ndarray:
+        """A row for each of the float32 images, which are (n, height, width, channels)."""
 
-def learn_layer(maps: np.ndarray, design: Design, rng: np.random.Generator) -> PatchLayer:
-    """Learn a layer, without labels, from patches drawn at random from `maps`."""
-    patches = _patches(maps, design.patch)
-    n_patches = max(20_000, PATCHES_PER_ATOM * design.n_atoms)
-    drawn = patches[tuple(rng.integers(size, size=n_patches) for size in patches.shape[:3])]
-    drawn = drawn.reshape(n_patches, -1)
-    mean_patch, whitener = _components(
-        drawn, design.n_directions, power=0.5 * design.whiten, floor=design.floor
-    )
-    if design.whiten:
-        whitener[:, 0] *= design.brightness
-    atoms = learn_atoms((drawn - mean_patch) @ whitener, design.n_atoms, design.n_iterations, rng)
-    rows, columns = map(gaussian_windows, patches.shape[1:3], design.grid)
-    unknown = np.empty(0, np.float32)
-    layer = PatchLayer(
-        design.patch, mean_patch, whitener, atoms, design.threshold, rows, columns, unknown, unknown
-    )
-    codes = layer.pooled_codes(maps[: n_patches // (len(rows) * len(columns))])
-    codes = codes.reshape(-1, codes.shape[-1])
-    mean_code, mixer = _components(
-        codes, design.n_channels, power=design.variance_power, floor=0.01
-    )
-    return replace(layer, mean_code=mean_code, mixer=mixer)
+        def encode(batch: np.ndarray) -> np.ndarray:
+            rotated = (self._rotation @ self._last_windows(batch)).reshape(len(batch), -1)
+            thumbnails = self._thumbnail_scale * self._thumbnails(batch)
+            return np.hstack([rotated.take(self._kept, axis=1), thumbnails])
+
+        return _in_batches(encode, images)
+
+    def _last_windows(self, images: np.ndarray) -> np.ndarray:
+        """The last layer's output, as (images, windows, channels)."""
+
+        def pooled(maps: np.ndarray) -> np.ndarray:
+            for layer in self.layers_[:-1]:
+                maps = layer.encode(maps)
+            return self.layers_[-1].pooled_codes(maps)
+
+        codes = pooled(images)
+        if self.flips:  # compressing is linear, so it is done once for both views
+            codes += pooled(images[:, :, ::-1])
+            codes /= 2
+        maps = self.layers_[-1].compress(codes)
+        return maps.reshape(len(maps), -1, maps.shape[-1])
+
+    def _thumbnails(self, images: np.ndarray) -> np.ndarray:
+        """Whitening all but hides an image's overall colour, so these go along with its codes."""
+        maps = (images + images[:, :, ::-1]) / 2 if self.flips else images
+        rows, columns = (gaussian_windows(side, THUMBNAIL_SIDE) for side in maps.shape[1:3])
+        return (rows @ np.moveaxis(maps, 3, 1) @ columns.T).reshape(len(maps), -1)
 
 
 def learn_atoms(
@@ -153,8 +198,9 @@ def learn_atoms(
     return atoms
 
 
-def gaussian_windows(length: int, n_windows: int) -> np.ndarray:
+def gaussian_windows(length: int, most: int) -> np.ndarray:
     """Overlapping weights, one evenly spaced window a row. Each sums to 1."""
+    n_windows = min(length, most)
     steps = (np.arange(length) + 0.5) * n_windows / length - (np.arange(n_windows)[:, None] + 0.5)
     weights = np.exp(-0.5 * (steps / BLUR) ** 2) * (np.abs(steps) < 2.5 * BLUR)
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
@@ -168,7 +214,10 @@ def _patches(maps: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 def _components(
     rows: np.ndarray, count: int, power: float, floor: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean, and the leading principal axes as columns, each over its variance to a power."""
+    """The mean, and the leading principal axes as columns, each over its variance to a power.
+
+    A power of 0.5 whitens, but does not amplify variances below `floor` times the mean variance.
+    """
     mean = rows.mean(axis=0, dtype=float).astype(np.float32)
     centred = rows - mean
     variances, axes = np.linalg.eigh((centred.T @ centred).astype(float) / len(rows))
@@ -212,81 +261,6 @@ def _pool(
                     if weight > 0:
                         for k in range(2 * n_atoms):
                             pooled[i, row, column, k] += weight * strip[k]
-
-
-@dataclass(frozen=True)
-class ImageEncoder:
-    """Learnt layers, and what turns the last one's maps into a row.
-
-    Attributes
-    ----------
-    flips : whether an image's codes are averaged with those of its mirror image.
-    rotation : (windows, windows). The last layer's windows overlap, so their codes are correlated.
-        Rotated to principal axes, many of them barely vary.
-    kept : the rotated codes that vary most.
-    thumbnail_scale : whitening all but hides an image's overall colour, so a thumbnail goes along.
-    """
-
-    layers: list[PatchLayer]
-    flips: bool
-    rotation: np.ndarray
-    kept: np.ndarray
-    thumbnail_scale: float
-
-    def encode(self, images: np.ndarray) -> np.ndarray:
-        """A row for each of the float32 images, which are (n, height, width, channels)."""
-        return _in_batches(self._encode, images)
-
-    def _encode(self, images: np.ndarray) -> np.ndarray:
-        windows = _last_windows(self.layers, images, self.flips)
-        deep = (self.rotation @ windows).reshape(len(images), -1).take(self.kept, axis=1)
-        return np.hstack([deep, self.thumbnail_scale * _thumbnails(images, self.flips)])
-
-
-def learn_encoder(
-    images: np.ndarray,
-    designs: Sequence[Callable[[int, int], Design]],
-    flips: bool,
-    rng: np.random.Generator,
-) -> ImageEncoder:
-    """Learn one layer after another. Each design is a function of its input's height and width."""
-    layers: list[PatchLayer] = []
-    maps = images
-    for design in designs:
-        maps = _in_batches(layers[-1].encode, maps) if layers else maps
-        layers.append(learn_layer(maps, design(*maps.shape[1:3]), rng))
-
-    measured = images[:N_MEASURED]
-    windows = _in_batches(lambda part: _last_windows(layers, part, flips), measured)
-    windows -= windows.mean(axis=0)
-    covariance = np.tensordot(windows, windows, axes=((0, 2), (0, 2)))
-    rotation = np.linalg.eigh(covariance)[1].T.copy()
-    variances = (rotation @ windows).var(axis=0).ravel()
-    kept = np.sort(np.argsort(variances)[-max(len(variances) // 2, FEWEST_CODES) :])
-    ratio = (variances.sum() or 1) / (_thumbnails(measured, flips).var(axis=0).sum() or 1)
-    return ImageEncoder(layers, flips, rotation, kept, THUMBNAIL_WEIGHT * math.sqrt(ratio))
-
-
-def _last_windows(layers: list[PatchLayer], images: np.ndarray, flips: bool) -> np.ndarray:
-    """The last layer's output, as (images, windows, channels)."""
-
-    def pooled(maps: np.ndarray) -> np.ndarray:
-        for layer in layers[:-1]:
-            maps = layer.encode(maps)
-        return layers[-1].pooled_codes(maps)
-
-    codes = pooled(images)
-    if flips:  # compressing is linear, so it is done once for both views
-        codes += pooled(images[:, :, ::-1])
-        codes /= 2
-    maps = layers[-1].compress(codes)
-    return maps.reshape(len(maps), -1, maps.shape[-1])
-
-
-def _thumbnails(images: np.ndarray, flips: bool) -> np.ndarray:
-    maps = (images + images[:, :, ::-1]) / 2 if flips else images
-    rows, columns = (gaussian_windows(side, min(side, THUMBNAIL_SIDE)) for side in maps.shape[1:3])
-    return (rows @ np.moveaxis(maps, 3, 1) @ columns.T).reshape(len(maps), -1)
 
 
 def _in_batches(function: Callable[[np.ndarray], np.ndarray], maps: np.ndarray) -> np.ndarray:
