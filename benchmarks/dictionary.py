@@ -276,7 +276,7 @@ def _nddl(X: np.ndarray) -> Callable[[], object]:
 def _dense_codes(data: Path) -> list[np.ndarray]:
     """The training and test digits, as the sparse layer of a 392-196-98 dictionary sees them."""
     digits = load_images("mnist", data)
-    atoms = principal_atoms(gram_matrix([digits.X[: digits.n_train]]), WIDTH)
+    atoms = principal_atoms(gram_matrix(digits.X[: digits.n_train]), WIDTH)
     return np.split(digits.X @ atoms.T.astype(np.float32), [digits.n_train])
 
 
@@ -284,7 +284,7 @@ def _half_dense(data: Path) -> tuple[np.ndarray, np.ndarray]:
     """2,000 digits in their leading principal components, and others of them as atoms."""
     digits = load_images("mnist5k", data).X
     rows = np.random.default_rng(0).permutation(digits)
-    rows = rows @ principal_atoms(gram_matrix([rows]), WIDTH).T
+    rows = rows @ principal_atoms(gram_matrix(rows), WIDTH).T
     return rows[N_ATOMS:][:2000], normalize(rows[:N_ATOMS])
 
 

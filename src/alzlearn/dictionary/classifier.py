@@ -1,22 +1,22 @@
 """Classifiers on a deep dictionary's codes, with the choices that the paper leaves open."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import check_consistent_length
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from alzlearn.compute.checks import PartlyLabelledMixin, check_choice, split_labels
+from alzlearn.compute.checks import PartlyLabelledMixin, check_choice, new_rows, training_rows
 from alzlearn.dictionary.deep import DDL
 from alzlearn.dictionary.sparse import FLOATS
 
 NORMALISATIONS = (None, "unit_rows", "unit_columns", "standardised", "standardised_unit_rows")
 
 
+@dataclass(eq=False, repr=False)
 class DictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
     """Normalise, learn `dictionary` without the labels, then fit `classifier` on the codes.
 
@@ -38,36 +38,18 @@ class DictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
     dictionary_, classifier_ : the fitted parts.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from sklearn.svm import SVC
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = DictionaryClassifier(DDL((4, 3)), SVC(), normalisation="standardised")
-    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
-    True
     """
 
-    def __init__(
-        self,
-        dictionary: DDL,
-        classifier: BaseEstimator,
-        *,
-        normalisation: str | None = None,
-        sees_copies: bool = False,
-    ) -> None:
-        self.dictionary = dictionary
-        self.classifier = classifier
-        self.normalisation = normalisation
-        self.sees_copies = sees_copies
+    dictionary: DDL
+    classifier: BaseEstimator
+    _: KW_ONLY
+    normalisation: str | None = None
+    sees_copies: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from X of shape (n_rows, n_features) and y of shape (n_rows,)."""
         check_choice("normalisation", self.normalisation, NORMALISATIONS)
-        rows = validate_data(self, X, dtype=FLOATS)
-        is_labelled, self.classes_, numbers = split_labels(y)
-        check_consistent_length(rows, is_labelled)
+        rows, is_labelled, numbers = training_rows(self, X, y, FLOATS)
         self._fit_columns(rows)
         rows = self.normalise(rows)
         self.dictionary_ = clone(self.dictionary).fit(rows)
@@ -98,8 +80,7 @@ class DictionaryClassifier(PartlyLabelledMixin, BaseEstimator):
         return rows
 
     def _codes(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self, "classifier_")
-        rows = self.normalise(validate_data(self, X, dtype=FLOATS, reset=False))
+        rows = self.normalise(new_rows(self, X, "classifier_", FLOATS))
         return _unit_codes(self.dictionary_, rows, with_copies=False)[0]
 
     def _fit_columns(self, X: np.ndarray) -> None:
@@ -121,20 +102,12 @@ def _unit_codes(dictionary: DDL, X: np.ndarray, with_copies: bool) -> tuple[np.n
     return codes / dictionary.unit_, sources
 
 
+@dataclass(eq=False, repr=False)
 class SharedDictionary(BaseEstimator):
-    """What one `DictionaryClassifier` for each of `classifiers` would predict, in one fit.
+    """What one `DictionaryClassifier` for each of `classifiers` would predict, in one fit."""
 
-    Parameters
-    ----------
-    dictionary : DDL or NDDL
-        Its `random_state` also seeds the classifiers.
-    classifiers : sequence of (scikit-learn classifier, bool)
-        Each with whether it is also trained on the noisy copies.
-    """
-
-    def __init__(self, dictionary: DDL, classifiers: Sequence[tuple[BaseEstimator, bool]]) -> None:
-        self.dictionary = dictionary
-        self.classifiers = classifiers
+    dictionary: DDL  # its `random_state` also seeds the classifiers
+    classifiers: Sequence[tuple[BaseEstimator, bool]]  # each with its `sees_copies`
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.classes_ = np.unique(y)

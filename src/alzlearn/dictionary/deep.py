@@ -1,8 +1,8 @@
 """Deep dictionary learning, with and without noisy copies (Singhal and Majumdar)."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any, Self
@@ -15,12 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from alzlearn.compute.checks import check_amount, check_choice, check_count
 from alzlearn.compute.parallel import own_threads, thread_map
-from alzlearn.dictionary.dense import (
-    NarrowLayerWarning,
-    alternating_atoms,
-    gram_matrix,
-    principal_atoms,
-)
+from alzlearn.dictionary import dense
 from alzlearn.dictionary.noise import Noise
 from alzlearn.dictionary.sparse import FLOATS, learn_dictionary, sparse_code
 
@@ -32,6 +27,7 @@ TANH_REACH, TANH_CLIP = 0.99, 0.999
 BENT_RANGE = 2.5
 
 
+@dataclass(eq=False, repr=False)
 class DDL(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Deep dictionary learning: x ≈ φ(φ(z·D₃)·D₂)·D₁ with z sparse, learnt one layer at a time.
 
@@ -94,32 +90,19 @@ class DDL(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     ((60, 4), (60, 12))
     """
 
-    n_copies = 0
+    layers: Sequence[int] = (100, 50, 25)
+    _: KW_ONLY
+    alpha: float = 0.2
+    unit: float | str = "auto"
+    density: float | None = None
+    activation: str = "identity"
+    solver: str = "svd"
+    n_steps: int = 10
+    start: str = "principal"
+    tol: float = 1e-3
+    random_state: int | np.random.RandomState | None = None
 
-    def __init__(
-        self,
-        layers: Sequence[int] = (100, 50, 25),
-        *,
-        alpha: float = 0.2,
-        unit: float | str = "auto",
-        density: float | None = None,
-        activation: str = "identity",
-        solver: str = "svd",
-        n_steps: int = 10,
-        start: str = "principal",
-        tol: float = 1e-3,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.layers = layers
-        self.alpha = alpha
-        self.unit = unit
-        self.density = density
-        self.activation = activation
-        self.solver = solver
-        self.n_steps = n_steps
-        self.start = start
-        self.tol = tol
-        self.random_state = random_state
+    n_copies = 0  # a parameter only of NDDL
 
     @own_threads()
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -140,9 +123,10 @@ class DDL(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if rows.size * (1 + self.n_copies) <= MAX_KEPT_VALUES:
             kept = np.vstack([chunk for _, chunk in self.training_chunks(rows)])
         rng = np.random.default_rng([self._seed, len(rows)])
-        gram = reduce(np.add, self._of_layer_inputs(gram_matrix, rows, kept))
+        gram = self._measure_input(dense.gram_matrix, sum, rows, kept)
         for width in self.layers[:-1]:
-            kept, gram = self._add_dense_layer(rows, kept, gram, width, rng)
+            encoder = self._add_dense_layer(gram, width, rng)
+            kept, gram = self._add_activation(encoder, rows, kept, gram)
         self._add_sparse_layer(rows, kept, gram, rng)
         self._n_features_out = self.layers[-1]
         return self
@@ -217,69 +201,67 @@ class DDL(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         for _ in range(n_copies):
             yield self._corrupt(clean, rng)
 
-    def _of_layer_inputs(
-        self, measure: Callable[[Iterable[np.ndarray]], Any], X: np.ndarray, kept: np.ndarray | None
-    ) -> Iterator[Any]:
-        """For each part of X, a measure of the chunks that the layer being learnt sees of it."""
+    def _measure_input(
+        self, measure: Callable, combine: Callable, X: np.ndarray, kept: np.ndarray | None
+    ) -> Any:
+        """Measure each chunk that the layer being learnt sees of X, and `combine` the results."""
         if kept is not None:
-            yield measure([kept])
-            return
+            return measure(kept)
 
         def of_part(part: slice) -> Any:
-            return measure(map(self._dense_codes, self._with_copies(X, part, self.n_copies)))
+            chunks = self._with_copies(X, part, self.n_copies)
+            return combine(measure(self._dense_codes(chunk)) for chunk in chunks)
 
         parts = _parts(X)
         # One part for each thread at a time, because a measure may be a large matrix.
         with own_threads() as n_threads:
-            for first in range(0, len(parts), n_threads):
-                yield from thread_map(of_part, parts[first : first + n_threads])
+            rounds = (parts[at : at + n_threads] for at in range(0, len(parts), n_threads))
+            return combine(found for some in rounds for found in thread_map(of_part, some))
 
     def _add_dense_layer(
-        self,
-        X: np.ndarray,
-        kept: np.ndarray | None,
-        gram: np.ndarray,
-        width: int,
-        rng: np.random.Generator,
-    ) -> tuple[np.ndarray | None, np.ndarray]:
-        """Learn a layer from its input's Gram matrix. Return `kept` and `gram` for the next."""
+        self, gram: np.ndarray, width: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Learn atoms from their input's Gram matrix. Return the matrix that gives their codes."""
         if self.solver == "svd":
-            atoms = principal_atoms(gram, width)
+            atoms = dense.principal_atoms(gram, width)
             encoder = atoms.T  # orthonormal atoms make least squares a product
         else:
-            atoms = alternating_atoms(gram, width, rng)
+            atoms = dense.alternating_atoms(gram, width, rng)
             encoder = np.linalg.pinv(atoms)
         if len(atoms) < width:
             message = f"A layer of {width} atoms is capped at its input's rank, {len(atoms)}."
-            warnings.warn(message, NarrowLayerWarning, stacklevel=3)
+            warnings.warn(message, dense.NarrowLayerWarning, stacklevel=3)
         self.dictionaries_.append(atoms)
-        gram = encoder.T @ gram @ encoder
+        return encoder
 
+    def _add_activation(
+        self, encoder: np.ndarray, X: np.ndarray, kept: np.ndarray | None, gram: np.ndarray
+    ) -> tuple[np.ndarray | None, np.ndarray]:
+        """Scale φ to the newest layer's codes. Return `kept` and `gram` for the next layer."""
+        gram = encoder.T @ gram @ encoder
         if self.activation == "identity":
             self.scales_.append(np.inf)
             # Straight layers in a row are one product.
             self._encoders = [(self._encoders[0][0] @ encoder if self._encoders else encoder, None)]
             return (None if kept is None else self._through(kept, encoder, None)), gram
         if self.activation == "tanh":
-
-            def largest_code(chunks: Iterable[np.ndarray]) -> float:
-                return max(np.abs(self._through(each, encoder, None)).max() for each in chunks)
-
-            largest = max(self._of_layer_inputs(largest_code, X, kept))
+            largest = self._measure_input(
+                lambda chunk: np.abs(self._through(chunk, encoder, None)).max(), max, X, kept
+            )
             self.scales_.append(float(largest) / TANH_REACH or 1.0)
         else:
             sizes = np.sqrt(gram.diagonal().clip(0) / (len(X) * (1 + self.n_copies)))
             self.scales_.append(BENT_RANGE * np.where(sizes > 0, sizes, 1))
         self._encoders.append((encoder, self.scales_[-1]))
         kept = None if kept is None else self._through(kept, *self._encoders[-1])
-        return kept, reduce(np.add, self._of_layer_inputs(gram_matrix, X, kept))
+        return kept, self._measure_input(dense.gram_matrix, sum, X, kept)
 
     def _add_sparse_layer(
         self, X: np.ndarray, kept: np.ndarray | None, gram: np.ndarray, rng: np.random.Generator
     ) -> None:
         width = self.layers[-1]
         if self.start == "principal":
-            first = principal_atoms(gram, width)
+            first = dense.principal_atoms(gram, width)
         else:
             first = self._dense_codes(_floats(X[rng.permutation(len(X))[:width]]))
             first = first[np.linalg.norm(first, axis=1) > 0]
@@ -332,6 +314,7 @@ class DDL(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class NDDL(DDL):
     """`DDL` learnt on the training rows and on noisy copies of them. `transform` adds no noise.
 
@@ -371,42 +354,12 @@ class NDDL(DDL):
     True
     """
 
-    def __init__(
-        self,
-        layers: Sequence[int] = (100, 50, 25),
-        *,
-        alpha: float = 0.2,
-        unit: float | str = "auto",
-        density: float | None = None,
-        activation: str = "identity",
-        solver: str = "svd",
-        n_copies: int = 5,
-        gaussian: float = 0.2,
-        impulse: float = 0.1,
-        uniform: float = 0.05,
-        extremes: str | tuple[float, float] = "column",
-        n_steps: int = 10,
-        start: str = "principal",
-        tol: float = 1e-3,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        super().__init__(
-            layers,
-            alpha=alpha,
-            unit=unit,
-            density=density,
-            activation=activation,
-            solver=solver,
-            n_steps=n_steps,
-            start=start,
-            tol=tol,
-            random_state=random_state,
-        )
-        self.n_copies = n_copies
-        self.gaussian = gaussian
-        self.impulse = impulse
-        self.uniform = uniform
-        self.extremes = extremes
+    _: KW_ONLY
+    n_copies: int = 5
+    gaussian: float = 0.2
+    impulse: float = 0.1
+    uniform: float = 0.05
+    extremes: str | tuple[float, float] = "column"
 
     def _check_settings(self) -> None:
         super()._check_settings()

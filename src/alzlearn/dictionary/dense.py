@@ -1,7 +1,5 @@
 """A dense layer: the dictionary that minimises ‖X − ZD‖² with no penalty on the codes Z."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 ALTERNATIONS = 10
@@ -11,10 +9,10 @@ class NarrowLayerWarning(UserWarning):
     """A dense layer got fewer atoms than were asked for."""
 
 
-def gram_matrix(chunks: Iterable[np.ndarray]) -> np.ndarray:
-    """XᵀX of the stacked chunks, in double precision as it squares the spread of scales."""
-    doubles = (chunk.astype(np.float64, copy=False) for chunk in chunks)
-    return np.asarray(sum(rows.T @ rows for rows in doubles))
+def gram_matrix(X: np.ndarray) -> np.ndarray:
+    """XᵀX, in double precision as it squares the spread of scales."""
+    rows = X.astype(np.float64, copy=False)
+    return rows.T @ rows
 
 
 def principal_atoms(gram: np.ndarray, width: int) -> np.ndarray:
