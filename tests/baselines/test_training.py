@@ -17,7 +17,6 @@ def test_training_reaches_the_least_squares_solution():
             torch.arange(60),
             epochs=200,
             learning_rate=0.1,
-            weight_decay=0,
         )
     expected = np.linalg.lstsq(X.numpy(), y.numpy())[0]
     np.testing.assert_allclose(line.weight.detach().numpy().T, expected, atol=1e-3)

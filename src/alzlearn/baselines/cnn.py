@@ -1,6 +1,7 @@
 """A small convolutional network for grey images."""
 
 import math
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from alzlearn.baselines.network import NetworkClassifier
 
 
+@dataclass(eq=False, repr=False)
 class CNN(NetworkClassifier):
     """Six 3x3 convolutions with batch normalisation, on grey images given as flat rows.
 
@@ -39,24 +41,14 @@ class CNN(NetworkClassifier):
     (5, 10)
     """
 
-    def __init__(
-        self,
-        shape: tuple[int, int] | None = None,
-        *,
-        width: int = 16,
-        flip: bool = False,
-        max_epochs: int = 6,
-        learning_rate: float = 0.01,
-        validation_fraction: float = 0.05,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.shape = shape
-        self.width = width
-        self.flip = flip
-        self.max_epochs = max_epochs
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    shape: tuple[int, int] | None = None
+    _: KW_ONLY
+    width: int = 16
+    flip: bool = False
+    max_epochs: int = 6
+    learning_rate: float = 0.01
+    validation_fraction: float = 0.05
+    random_state: int | np.random.RandomState | None = None
 
     def _build(self, X: Tensor, rows: Tensor) -> nn.Module:
         n_pixels = X.shape[1]

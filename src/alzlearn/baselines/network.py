@@ -3,24 +3,24 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from numbers import Integral, Real
+from numbers import Real
 from typing import Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_consistent_length, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_random_state, check_scalar
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
-from alzlearn.compute.checks import PartlyLabelledMixin, split_labels
+from alzlearn.compute.checks import PartlyLabelledMixin, check_count, new_rows, training_rows
 
 Loss = Callable[[Tensor], Tensor]  # from row numbers to the mean loss of those rows
 
+AS_TORCH_NEEDS = {"dtype": np.float32, "order": "C", "force_writeable": True}
 EVALUATION_BATCH = 256
 # Muon moves a kernel by STEP times the learning rate, as a share of its own length.
 MOMENTUM, STEP = 0.8, 6.0
@@ -52,14 +52,12 @@ class NetworkClassifier(PartlyLabelledMixin, BaseEstimator, ABC):
 
         Rows that `y` marks with -1 have no label, and are left out.
         """
-        check_scalar(self.max_epochs, "max_epochs", Integral, min_val=1)
+        check_count("max_epochs", self.max_epochs)
         fraction = self.validation_fraction
         check_scalar(
             fraction, "validation_fraction", Real, min_val=0, max_val=1, include_boundaries="left"
         )
-        X = validate_data(self, X, dtype=np.float32, order="C", force_writeable=True)
-        is_labelled, self.classes_, classes = split_labels(y)
-        check_consistent_length(X, is_labelled)
+        X, is_labelled, classes = training_rows(self, X, y, **AS_TORCH_NEEDS)
         inputs = torch.as_tensor(X if is_labelled.all() else X[is_labelled], device=device())
         targets = torch.as_tensor(classes, device=device())
 
@@ -82,8 +80,7 @@ class NetworkClassifier(PartlyLabelledMixin, BaseEstimator, ABC):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         """Return each row's probability of each class, in the order of `classes_`."""
-        check_is_fitted(self, "network_")
-        X = validate_data(self, X, reset=False, dtype=np.float32, order="C", force_writeable=True)
+        X = new_rows(self, X, "network_", **AS_TORCH_NEEDS)
         network = copy.deepcopy(self.network_).to(device())
         with torch.no_grad():
             batches = torch.as_tensor(X).split(EVALUATION_BATCH)
@@ -127,30 +124,20 @@ def train(
     *,
     epochs: int,
     learning_rate: float,
-    weight_decay: float = 0.01,
     patience: int = 10,
     description: str = "",
 ) -> list[float]:
     """Minimise `loss` over the weights of `module` on a one-cycle schedule.
 
-    Convolutions' kernels are moved by `Muon`, and all other weights by AdamW.
-    With validation rows, training stops after `patience` epochs without a lower validation loss,
-    and the weights of the best epoch are kept.
-
-    Returns
-    -------
-    The validation loss after each epoch; empty without validation rows.
+    Convolutions' kernels are moved by Muon, and all other weights by AdamW. With validation rows,
+    their loss after each epoch is returned. Training then stops after `patience` epochs without a
+    lower one, and the weights of the best epoch are kept.
     """
-    if epochs == 0:
-        return []
     batch_size = np.clip(len(rows) // 100, 32, 128)  # so that a small set gets enough steps
     n_batches = math.ceil(len(rows) / batch_size)
-    kernels = [weights for weights in module.parameters() if weights.ndim == 4]
+    velocities = {each: torch.zeros_like(each) for each in module.parameters() if each.ndim == 4}
     others = [weights for weights in module.parameters() if weights.ndim != 4]
-    optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.AdamW(others, learning_rate, weight_decay=weight_decay, fused=True),
-        *([Muon(kernels, learning_rate)] if kernels else []),
-    ]
+    adam = torch.optim.AdamW(others, learning_rate, weight_decay=0.01, fused=True)
     steps = epochs * n_batches
     # The rate climbs for the first fifth of the steps, then falls to nothing.
     rates = iter(np.interp(np.arange(steps) + 0.5, [0, steps / 5, steps], [0, learning_rate, 0]))
@@ -163,10 +150,10 @@ def train(
             for batch in rows[torch.randperm(len(rows))].tensor_split(n_batches):
                 module.zero_grad()
                 loss(batch).backward()
-                rate = float(next(rates))
-                for optimiser in optimisers:
-                    optimiser.param_groups[0]["lr"] = rate
-                    optimiser.step()
+                adam.param_groups[0]["lr"] = rate = float(next(rates))
+                adam.step()
+                for kernel, velocity in velocities.items():
+                    _muon_step(kernel, velocity, rate)
                 progress.update()
             module.eval()
             if validation_rows is not None and len(validation_rows):
@@ -187,26 +174,19 @@ def _mean_loss(loss: Loss, rows: Tensor) -> float:
     return sum(len(part) * loss(part).item() for part in rows.split(EVALUATION_BATCH)) / len(rows)
 
 
-class Muon(torch.optim.Optimizer):
+@torch.no_grad()
+def _muon_step(kernel: Tensor, velocity: Tensor, rate: float) -> None:
     """Momentum whose every direction gets a step of about equal size (Jordan et al. 2024).
 
     It is for convolutions that batch normalisation follows.
     PyTorch's own takes no convolutions, and works in bfloat16, which most processors emulate.
     """
-
-    def __init__(self, kernels: Iterable[Tensor], learning_rate: float) -> None:
-        super().__init__(kernels, {"lr": learning_rate})
-
-    @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        for kernel in group["params"]:
-            velocity = self.state[kernel].setdefault("velocity", torch.zeros_like(kernel))
-            velocity.mul_(MOMENTUM).add_(kernel.grad)
-            ahead = kernel.grad.add(velocity, alpha=MOMENTUM).flatten(1)
-            # Batch normalisation hides a kernel's length, which is held so that steps stay alike.
-            kernel.mul_(min(ahead.shape) ** 0.5 / kernel.norm())
-            kernel.sub_(orthogonalise(ahead).view(kernel.shape), alpha=STEP * group["lr"])
+    assert kernel.grad is not None
+    velocity.mul_(MOMENTUM).add_(kernel.grad)
+    ahead = kernel.grad.add(velocity, alpha=MOMENTUM).flatten(1)
+    # Batch normalisation hides a kernel's length, which is held so that steps stay alike.
+    kernel.mul_(min(ahead.shape) ** 0.5 / kernel.norm())
+    kernel.sub_(orthogonalise(ahead).view(kernel.shape), alpha=STEP * rate)
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:

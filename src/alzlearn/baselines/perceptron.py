@@ -1,6 +1,7 @@
 """The neural network that classifies a dictionary's codes. It needs no PyTorch."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -8,15 +9,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
-from sklearn.utils import check_consistent_length, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_random_state
 
-from alzlearn.compute.checks import PartlyLabelledMixin, check_count, split_labels
+from alzlearn.compute.checks import PartlyLabelledMixin, check_count, new_rows, training_rows
 
 BATCH_ROWS = 250
 RATES = (5e-3, 4e-3, 3e-3, 1.5e-3, 6e-4, 1.5e-4)
 
 
+@dataclass(eq=False, repr=False)
 class Perceptron(PartlyLabelledMixin, BaseEstimator):
     """scikit-learn's network with one hidden layer, trained for a fixed time at a falling rate.
 
@@ -42,24 +43,15 @@ class Perceptron(PartlyLabelledMixin, BaseEstimator):
     True
     """
 
-    def __init__(
-        self,
-        width: int = 512,
-        *,
-        n_views: int = 500_000,
-        penalty: float = 0.1,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.width = width
-        self.n_views = n_views
-        self.penalty = penalty
-        self.random_state = random_state
+    width: int = 512
+    _: KW_ONLY
+    n_views: int = 500_000
+    penalty: float = 0.1
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         check_count("n_views", self.n_views)
-        rows = validate_data(self, X, dtype=np.float32)
-        is_labelled, self.classes_, numbers = split_labels(y)
-        check_consistent_length(rows, is_labelled)
+        rows, is_labelled, numbers = training_rows(self, X, y, np.float32)
         rows = rows[is_labelled]
         self._centre = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
         rows -= self._centre
@@ -81,6 +73,5 @@ class Perceptron(PartlyLabelledMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self, "network_")
-        rows = validate_data(self, X, dtype=np.float32, reset=False)
+        rows = new_rows(self, X, "network_", np.float32)
         return self.classes_[self.network_.predict((rows - self._centre) / self._size)]

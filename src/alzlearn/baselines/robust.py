@@ -1,7 +1,7 @@
 """A robust deep model after Li, Tran, Thung, Ji, Shen and Li (2015)."""
 
 from collections.abc import Sequence
-from numbers import Integral
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -12,19 +12,19 @@ from sklearn.linear_model import Lasso
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.utils import check_array, check_consistent_length, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_array, check_random_state
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from alzlearn.baselines.network import device, seeded, split_rows, train
 from alzlearn.baselines.stacked import RBM, pretrained_stack
-from alzlearn.compute.checks import PartlyLabelledMixin, split_labels
+from alzlearn.compute.checks import EndsInSVM, PartlyLabelledMixin, check_count, training_rows
 
-_FEWEST_COMPONENTS = 3
+_FEWEST_COMPONENTS, _N_SUBSAMPLES = 3, 50
 
 
-class RobustDeepModel(PartlyLabelledMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class RobustDeepModel(PartlyLabelledMixin, EndsInSVM, BaseEstimator):
     """PCA, stability selection, stacked RBMs, multi-task fine-tuning with dropout, and an SVM.
 
     Their abstract names stability selection, dropout and multi-task learning. The other parts,
@@ -58,16 +58,10 @@ class RobustDeepModel(PartlyLabelledMixin, BaseEstimator):
     True
     """
 
-    def __init__(
-        self,
-        layers: Sequence[int] = (100, 50, 25),
-        *,
-        max_epochs: int = 50,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.layers = layers
-        self.max_epochs = max_epochs
-        self.random_state = random_state
+    layers: Sequence[int] = (100, 50, 25)
+    _: KW_ONLY
+    max_epochs: int = 50
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray, scores: np.ndarray | None = None) -> Self:
         """Train on unscaled features without missing values. Rows labelled -1 are left out.
@@ -75,10 +69,8 @@ class RobustDeepModel(PartlyLabelledMixin, BaseEstimator):
         `scores` holds clinical scores such as MMSE and ADAS-Cog, one row a subject and NaN where
         unknown. The network learns to predict them beside the diagnosis; they are never inputs.
         """
-        check_scalar(self.max_epochs, "max_epochs", Integral, min_val=1)
-        X = validate_data(self, X, dtype=np.float64)
-        is_labelled, self.classes_, classes = split_labels(y)
-        check_consistent_length(X, is_labelled)
+        check_count("max_epochs", self.max_epochs)
+        X, is_labelled, classes = training_rows(self, X, y)
         X, targets = X[is_labelled], _standardised_scores(scores, len(X))[is_labelled]
         rng = check_random_state(self.random_state)
 
@@ -90,7 +82,7 @@ class RobustDeepModel(PartlyLabelledMixin, BaseEstimator):
         with seeded(rng):
             self._fit_network(components[:, self.selected_], classes, targets)
         self.svm_ = make_pipeline(StandardScaler(), SVC(kernel="linear", C=1 / self.layers[-1]))
-        self.svm_.fit(self._last_hidden_layer(X), self.classes_[classes])
+        self.svm_.fit(self._svm_inputs(X), self.classes_[classes])
         return self
 
     def _fit_network(self, X: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> None:
@@ -131,25 +123,14 @@ class RobustDeepModel(PartlyLabelledMixin, BaseEstimator):
         # In double precision, a subject's score does not depend on who is scored with it.
         self.network_ = stack.cpu().double()
 
-    def _last_hidden_layer(self, X: np.ndarray) -> np.ndarray:
+    def _svm_inputs(self, X: np.ndarray) -> np.ndarray:
+        """The last hidden layer."""
         with torch.no_grad():
             return self.network_(torch.tensor(self.pca_.transform(X)[:, self.selected_])).numpy()
 
-    def decision_function(self, X: np.ndarray) -> np.ndarray:
-        """Return the SVM's scores; with two classes, a positive one means `classes_[1]`."""
-        check_is_fitted(self, "svm_")
-        X = validate_data(self, X, reset=False, dtype=np.float64)
-        return self.svm_.decision_function(self._last_hidden_layer(X))
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        """Return each row's class."""
-        check_is_fitted(self, "svm_")
-        X = validate_data(self, X, reset=False, dtype=np.float64)
-        return self.svm_.predict(self._last_hidden_layer(X))
-
 
 def selection_frequency(
-    X: np.ndarray, classes: np.ndarray, rng: np.random.RandomState, n_subsamples: int = 50
+    X: np.ndarray, classes: np.ndarray, rng: np.random.RandomState
 ) -> np.ndarray:
     """Return how often the Lasso keeps each column, over random halves of the rows.
 
@@ -159,7 +140,7 @@ def selection_frequency(
     indicators = np.eye(classes.max() + 1)[classes]
     covariance = (X - X.mean(axis=0)).T @ indicators / len(X)
     lasso = Lasso(alpha=max(np.abs(covariance).max() / 5, 1e-12))
-    halves = [rng.permutation(len(X))[: len(X) // 2] for _ in range(n_subsamples)]
+    halves = [rng.permutation(len(X))[: len(X) // 2] for _ in range(_N_SUBSAMPLES)]
     kept = [lasso.fit(X[half], indicators[half]).coef_.any(axis=0) for half in halves]
     return np.mean(kept, axis=0)
 

@@ -1,15 +1,16 @@
 """The deep belief network and the stacked denoising autoencoder: layers pretrained one by one."""
 
 from collections.abc import Sequence
-from numbers import Integral
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
-from sklearn.utils import check_scalar
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from alzlearn.baselines.network import NetworkClassifier, train
+from alzlearn.compute.checks import check_count
 
 
 class TiedLayer(nn.Module):
@@ -130,30 +131,21 @@ class _Standardise(nn.Module):
         return (values - self.mean) / self.deviation
 
 
+@dataclass(eq=False, repr=False)
 class _PretrainedNetwork(NetworkClassifier):
-    _layer: type[TiedLayer]
+    _layer: ClassVar[type[TiedLayer]]
 
-    def __init__(
-        self,
-        layers: Sequence[int] | None = None,
-        *,
-        pretrain_epochs: int = 3,
-        max_epochs: int = 30,
-        learning_rate: float = 0.01,
-        dropout: tuple[float, float] = (0.2, 0.1),
-        validation_fraction: float = 0.05,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.layers = layers
-        self.pretrain_epochs = pretrain_epochs
-        self.max_epochs = max_epochs
-        self.learning_rate = learning_rate
-        self.dropout = dropout
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    layers: Sequence[int] | None = None
+    _: KW_ONLY
+    pretrain_epochs: int = 3
+    max_epochs: int = 30
+    learning_rate: float = 0.01
+    dropout: tuple[float, float] = (0.2, 0.1)
+    validation_fraction: float = 0.05
+    random_state: int | np.random.RandomState | None = None
 
     def _build(self, X: Tensor, rows: Tensor) -> nn.Module:
-        check_scalar(self.pretrain_epochs, "pretrain_epochs", Integral, min_val=0)
+        check_count("pretrain_epochs", self.pretrain_epochs, least=0)
         halving = [max(X.shape[1] // 2**depth, 16) for depth in (1, 2, 3)]
         sizes = halving if self.layers is None else self.layers
         stack = pretrained_stack(

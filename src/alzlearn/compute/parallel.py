@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -88,7 +88,7 @@ def use_workers(jobs: int, cluster: Mapper | None = None) -> None:
     limit_threads(1)
     # joblib replaces a worker whose memory has grown, and loses no work. A crash raises an error.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
-    _map = cluster or partial(_map_on_processes, jobs)
+    _map = cluster or _map_on_processes
 
 
 def limit_threads(most: int) -> None:
@@ -123,16 +123,13 @@ def _threads_at_start() -> int:
     return min([cpu_count(), *(pool["num_threads"] for pool in threadpool_info())])
 
 
-def _map_on_processes(jobs: int, function: Callable, items: Sequence) -> Iterable:
+def _map_on_processes(function: Callable, items: Sequence) -> Iterable:
     # One thread each whatever `jobs` is, for sums that are split among threads round differently.
-    with parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1, idle_worker_timeout=_IDLE_S):
-        return _map_as_configured(function, items)
+    ours = {"n_jobs": _jobs, "inner_max_num_threads": 1, "idle_worker_timeout": _IDLE_S}
+    with nullcontext() if _jobs is None else parallel_config("loky", **ours):
+        return Parallel(return_as="generator")(delayed(function)(item) for item in items)
 
 
-def _map_as_configured(function: Callable, items: Sequence) -> Iterable:
-    return Parallel(return_as="generator")(delayed(function)(item) for item in items)
-
-
-_map: Mapper = _map_as_configured
+_map: Mapper = _map_on_processes
 _jobs: int | None = None
 _threads_taken, _this_thread = threading.Lock(), threading.local()
