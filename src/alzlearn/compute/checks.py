@@ -1,7 +1,7 @@
 """Checks of what an estimator is given: its parameters, rows, and labels, where -1 means none."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from math import inf, isfinite
 from numbers import Integral, Real
 
@@ -32,11 +32,13 @@ def check_count(name: str, value: object, least: int = 1, most: float = inf) -> 
         raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}.")
 
 
-def check_amount(name: str, value: object, *, zero: bool = True, most: float = inf) -> None:
-    """Refuse anything but a finite number from 0 to `most`, and 0 itself unless `zero`."""
-    in_range = isinstance(value, Real) and isfinite(value) and 0 <= float(value) <= most
+def check_amount(
+    name: str, value: object, *, zero: bool = True, least: float = 0, most: float = inf
+) -> None:
+    """Refuse anything but a finite number from `least` to `most`, and 0 itself unless `zero`."""
+    in_range = isinstance(value, Real) and isfinite(value) and least <= float(value) <= most
     if not in_range or (value == 0 and not zero):
-        bounds = "of at least 0" if zero else "above 0"
+        bounds = f"of at least {least:g}" if zero else "above 0"
         if most < inf:
             bounds += f" and at most {most:g}"
         raise ValueError(f"{name} must be a number {bounds}, not {value!r}.")
@@ -46,6 +48,14 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse anything but one of `choices`."""
     if not any(value is choice or value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_layers(layers: Sequence[int], units: str, most: float = inf) -> None:
+    """Refuse anything but one or more sizes, which count `units`."""
+    if np.ndim(layers) != 1 or not len(layers):
+        raise ValueError(f"layers is {layers!r}. Give the {units} in each layer, as (64, 32).")
+    for size in layers:
+        check_count(f"In layers, each number of {units}", size, most=most)
 
 
 def check_size(n_rows: int) -> None:
