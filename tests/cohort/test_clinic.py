@@ -80,9 +80,10 @@ def test_a_large_cohorts_auc_has_about_the_bootstraps_interval(rng):
 
 def test_counts_and_shares_agree_and_have_exact_intervals(rng):
     rows = groups(rng, 7, 9)
-    counts = clinic.confusion_table(rows, ["AD", "CN"]).to_numpy()
+    counts = clinic.confusion_table(rows, ["AD", "CN"]).set_index("label").to_numpy()
     assert (counts == metrics.confusion_matrix(rows["y"], rows["line"] > 0, labels=[1, 0])).all()
-    for place, found in enumerate(clinic.at_half(rows).to_numpy()):
+    _, *rates = clinic.performance(rows, "groups").values()
+    for place, found in enumerate(rates):
         test = stats.binomtest(counts[place, place], counts[place].sum())
         np.testing.assert_allclose(found, [test.statistic, *test.proportion_ci()])
 
@@ -185,10 +186,9 @@ def test_copies_of_a_row_narrow_no_interval(rng):
     rows = groups(rng, 20, 30).assign(cluster=range(50))
     visits = pd.concat(3 * [rows])
     for measure in (
-        clinic.at_half,
         clinic.roc_table,
         clinic.decision_curve,
-        lambda rows: clinic.discrimination(rows, "groups"),
+        lambda rows: list(clinic.performance(rows, "groups").values()),
         lambda rows: clinic.calibration(rows, "groups"),
         lambda rows: clinic.at_sensitivity(rows)[1],
     ):

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import r2_score, roc_auc_score
 
 from alzlearn import analyse, load_model
-from alzlearn.cohort.learner import fit_model
+from alzlearn.cohort.learner import COMBINED, COVARIATES_ALONE, fit_model
 from alzlearn.cohort.prediction import apply_model
 
 RELEASED = Path(__file__).parents[1] / "released" / "4db26a5"
@@ -35,9 +35,8 @@ def file(model, tmp_path):
 
 def test_the_file_predicts_as_the_fitted_model_does(file):
     study = analyse(TRAINING, **ROLES)
-    fitted = fit_model(study.sample, 0)
-    inputs = fitted.inputs(study.sample.X, study.sample.codes)
-    both, alone = fitted.combined[0].at(*inputs), fitted.covariates_alone.at(*inputs)
+    lines = fit_model(study.sample, 0).at(study.sample.X, study.sample.codes)
+    both, alone = lines[COMBINED], lines[COVARIATES_ALONE]
     found = load_model(file).predict(TRAINING)
     np.testing.assert_allclose(found["probability"], expit(both), atol=0.02)
     np.testing.assert_allclose(found["covariates_alone"], expit(alone), atol=0.02)

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from alzlearn import analyse
-from alzlearn.cohort.learner import fit_model
+from alzlearn.cohort.learner import COMBINED, fit_model
 from alzlearn.cohort.outcomes import Outcome, expected, measure
 from alzlearn.cohort.residuals import Adjustment
 from alzlearn.cohort.score_test import linked_shuffles
@@ -131,7 +131,7 @@ def test_the_model_keeps_up_with_the_covariates_and_with_logistic_regression(kin
         sample = analyse(markers(seed, n=900, **kind)[0], n_permutations=39).sample
         train, test, y = np.arange(200), np.arange(200, 900), sample.outcome.y
         model = fit_model(sample.take(train), 0)
-        ours = model.combined[0].at(*model.inputs(sample.X[test], sample.codes[test]))
+        ours = model.at(sample.X[test], sample.codes[test])[COMBINED]
         rivals = [
             make_pipeline(StandardScaler(), LogisticRegression())
             .fit(X[train], y[train])
@@ -148,7 +148,7 @@ def test_the_model_is_calibrated_within_each_site():
     sample = analyse(KINDS["large"](0, False)[0], n_permutations=39).sample
     train, test = np.arange(500), np.arange(500, 1000)
     model = fit_model(sample.take(train), 0)
-    line = model.combined[0].at(*model.inputs(sample.X[test], sample.codes[test]))
+    line = model.at(sample.X[test], sample.codes[test])[COMBINED]
     for site in range(3):
         here = sample.sites[test] == site
         share = sample.outcome.y[test][here].mean()

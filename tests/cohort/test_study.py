@@ -215,7 +215,7 @@ def test_a_typed_plan_is_taken_as_it_stands(tmp_path):
         ({"compare": ["AD", "HX"]}, r"cannot compare AD with HX: the labels are HC \(120\)"),
         ({"time": "age", "horizon": 500}, "nobody was followed beyond"),
         ({"cluster": "site"}, "makes 3 clusters"),
-        ({"n_permutations": 10}, "39 or more"),
+        ({"n_permutations": 10}, "at least 39"),
         ({"models": [LinearRegression()]}, "must be a scikit-learn classifier"),
     ],
 )

@@ -122,20 +122,24 @@ def test_a_failed_prediction_changes_nothing(folders, monkeypatch):
     def full(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(command, "write_standalone", full)
+    monkeypatch.setattr(command, "write_text", full)
     with pytest.raises(OSError, match="No space"):
         predict(folders, NEW[:9])
     assert files(folders.reports) == before
 
 
-def test_the_runs_report_links_its_predictions(folders):
-    reports = [folders.reports / "index.html", folders.reports / command.OWN_COHORT / "index.html"]
-    for report in reports:
-        report.write_text(f"<main>{command.MARKER}</main>")
+def test_a_report_that_python_saved_in_the_run_links_its_predictions_unless_edited(tmp_path):
+    folders = RunFolders(tmp_path, "mine")
+    study = analyse(TRAINING, n_folds=3, n_repeats=1, n_permutations=99)
+    report = study.save(folders.reports / command.OWN_COHORT)
+    unlinked = report.read_text("utf-8")
     predict(folders, NEW[:1])
-    for report in reports:
-        link = BeautifulSoup(report.read_text(), "html.parser").a["href"]
-        assert (report.parent / link).samefile(folders.reports / "predictions.html")
+    link = BeautifulSoup(report.read_text("utf-8"), "html.parser").main.a["href"]
+    assert (report.parent / link).samefile(folders.reports / "predictions.html")
+
+    report.write_text(edited := unlinked + "<p>My remark</p>", "utf-8")
+    predict(folders, NEW[:1])
+    assert report.read_text("utf-8") == edited and not list(folders.reports.rglob("kept-*"))
 
 
 def test_a_run_without_a_model_names_those_that_have_one(folders):

@@ -47,6 +47,16 @@ def discrimination(rows: pd.DataFrame, kind: Kind) -> Estimate:
     return Estimate(*map(float, _exact(value, max(size, fewest))))
 
 
+def performance(rows: pd.DataFrame, kind: Kind) -> dict[str, Estimate]:
+    """The outcome's own metric. For groups, also the rates of naming the more probable one."""
+    scores = {METRIC_OF[kind]: discrimination(rows, kind)}
+    if kind == "groups":
+        ill, well = (rows[rows["y"] == label] for label in (1, 0))
+        scores["sensitivity"] = _share(ill, ill["expected"] > 0.5)
+        scores["specificity"] = _share(well, well["expected"] <= 0.5)
+    return scores
+
+
 def roc_table(rows: pd.DataFrame) -> pd.DataFrame:
     """The `false_positive_rate` and `sensitivity` if an `expected` from `threshold` on is positive.
 
@@ -69,14 +79,7 @@ def confusion_table(rows: pd.DataFrame, groups: Sequence[str]) -> pd.DataFrame:
     called = rows["expected"] > 0.5
     counts = [[((rows["y"] == y) & (called == c)).sum() for c in (1, 0)] for y in (1, 0)]
     index, columns = ([f"{word} {name}" for name in groups] for word in ("labelled", "predicted"))
-    return pd.DataFrame(counts, index, columns)
-
-
-def at_half(rows: pd.DataFrame) -> pd.DataFrame:
-    """The `sensitivity` and `specificity` of naming the more probable group."""
-    ill, well = (rows[rows["y"] == label] for label in (1, 0))
-    shares = [_share(ill, ill["expected"] > 0.5), _share(well, well["expected"] <= 0.5)]
-    return pd.DataFrame(shares, ["sensitivity", "specificity"], ESTIMATE)
+    return pd.DataFrame(counts, index, columns).reset_index(names="label")
 
 
 def at_sensitivity(
@@ -184,10 +187,7 @@ def by_subgroup(rows: pd.DataFrame, kind: Kind, covariates: pd.DataFrame) -> pd.
         elif what != "sex":
             continue
         for level, part in rows.groupby(values, observed=True):
-            scores = {METRIC_OF[kind]: discrimination(part, kind)}
-            if kind == "groups":
-                scores |= dict(at_half(part).iterrows())
-            subgroup = f"{name} {level}".removesuffix(".0")
+            subgroup, scores = f"{name} {level}".removesuffix(".0"), performance(part, kind)
             found += [(subgroup, len(part), metric, *each) for metric, each in scores.items()]
     return pd.DataFrame(found, columns=["subgroup", "n", "metric", *ESTIMATE])
 

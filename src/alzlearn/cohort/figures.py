@@ -7,20 +7,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from alzlearn.cohort.learner import ADJUSTED, COMBINED, COVARIATES_ALONE
 from alzlearn.cohort.manuscript import title
 from alzlearn.cohort.outcomes import CHANCE, METRIC_WORDS
-from alzlearn.cohort.study import ADJUSTED, COMBINED, COVARIATES_ALONE, Study
+from alzlearn.cohort.study import Study
 from alzlearn.cohort.tables import named_systems
 from alzlearn.evaluation.results import select
 from alzlearn.plots.score_figures import draw_calibration, draw_intervals, draw_roc
 from alzlearn.plots.style import BLUE, FAINT, GREEN, GREY, ORANGE, RED, panels
 
 N_WEIGHTS, MOST_DOTS, LONGEST_NAME = 15, 1500, 40
-# A dollar sign in a user's label is not the start of a formula.
-_as_text = mpl.rc_context({"text.parse_math": False})
 
 
-@_as_text
 def plot_models(study: Study) -> Figure:
     """Each model's score and interval."""
     rows = named_systems(study, select(study.scores, metric=study.metric))
@@ -37,7 +35,6 @@ def plot_models(study: Study) -> Figure:
     return _titled(figure, study)
 
 
-@_as_text
 def plot_resamples(study: Study) -> Figure:
     """Each of the test's two statistics, for the true outcome and for its resamples."""
     figure, axes = panels(2, (3.5, 2.7))
@@ -53,7 +50,6 @@ def plot_resamples(study: Study) -> Figure:
     return _titled(figure, study)
 
 
-@_as_text
 def plot_roc(study: Study, curves: pd.DataFrame) -> Figure:
     """The curve of each `method`, of which the first has a band."""
     figure, (ax,) = panels(1, (4.4, 4.4))
@@ -65,7 +61,6 @@ def plot_roc(study: Study, curves: pd.DataFrame) -> Figure:
     return _titled(figure, study)
 
 
-@_as_text
 def plot_calibration(study: Study, bins: pd.DataFrame) -> Figure:
     """What was observed by what was predicted, beside the diagonal on which they agree."""
     figure, (ax,) = panels(1, (4.4, 4.4))
@@ -83,7 +78,6 @@ def plot_calibration(study: Study, bins: pd.DataFrame) -> Figure:
     return _titled(figure, study)
 
 
-@_as_text
 def plot_decisions(study: Study, curve: pd.DataFrame) -> Figure:
     """The net benefit of acting on the model, on everyone and on nobody."""
     figure, (ax,) = panels(1, (5.6, 3.5))
@@ -101,7 +95,6 @@ def plot_decisions(study: Study, curve: pd.DataFrame) -> Figure:
     return _titled(figure, study)
 
 
-@_as_text
 def plot_survival(study: Study, curves: pd.DataFrame) -> Figure:
     """Kaplan-Meier curves of each `risk_group`, with the numbers at risk under them."""
     figure = Figure(figsize=(6.4, 4.6), layout="constrained")
@@ -126,7 +119,6 @@ def plot_survival(study: Study, curves: pd.DataFrame) -> Figure:
     return _titled(figure, study)
 
 
-@_as_text
 def plot_importance(study: Study) -> Figure:
     """The largest weights, each with its range and how often it is among the ten largest."""
     top = study.importance.head(N_WEIGHTS).rename(index=_short)
@@ -157,5 +149,6 @@ def _short(name: str) -> str:
 
 
 def _titled(figure: Figure, study: Study) -> Figure:
-    figure.suptitle(textwrap.fill(title(study), round(11 * figure.get_figwidth())), size="medium")
+    lines = textwrap.fill(title(study), round(11 * figure.get_figwidth()))
+    figure.suptitle(lines, size="medium", parse_math=False)
     return figure

@@ -5,17 +5,22 @@ a mean that is weighted towards the strongest few. Each training row gets its sc
 folds. They then join the covariates in one regression, with weights of zero or more.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from alzlearn.cohort.outcomes import Outcome
+from alzlearn.cohort.plan import ALL
 from alzlearn.cohort.residuals import Adjustment, orthonormal, with_ones
 from alzlearn.cohort.sample import Sample, deal_folds
 
+# The `method` and `variant` under which each of the model's lines stands in results.csv.
+System = tuple[str, str]
+HEADLINE, ADJUSTED, UNADJUSTED = "Ridge", "adjusted", "unadjusted"
+COVARIATES_ALONE, FEATURES_ALONE = ("Covariates", UNADJUSTED), (HEADLINE, ADJUSTED)
+COMBINED = HEADLINE, "with_covariates"
 # For each feature. The weaker one finds a small contrast between features that go together.
 RIDGE_PENALTIES = (4.0, 0.1)
 # Prior SDs, in log-odds or their like for one SD of the column.
@@ -34,38 +39,28 @@ class Line(NamedTuple):
     features: np.ndarray
     intercept: float
 
-    def at(self, design: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-        return design @ self.covariates + residuals @ self.features + self.intercept
 
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """Lines that `expected` turns into predictions.
-
-    Attributes
-    ----------
-    adjustment : Adjustment
-    covariates_alone : Line
-    combined : list of Line
-        The covariates with each block of features.
-    adjusted : Line
-        The last block's residuals without the covariates.
-    """
-
+class Model(NamedTuple):
     adjustment: Adjustment
-    covariates_alone: Line
-    combined: list[Line]
-    adjusted: Line
+    lines: dict[System, Line]
 
-    def inputs(self, features: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The arguments of `Line.at` for new rows."""
-        return self.adjustment.basis.design(codes), self.adjustment.residuals(features, codes)
+    def at(self, features: np.ndarray, codes: np.ndarray) -> dict[System, np.ndarray]:
+        """Each line at new rows. `expected` turns it into a prediction."""
+        design = self.adjustment.basis.design(codes)
+        residuals = self.adjustment.residuals(features, codes)
+        return {
+            system: design @ line.covariates + residuals @ line.features + line.intercept
+            for system, line in self.lines.items()
+        }
 
 
-def fit_model(
-    sample: Sample, seed: int, blocks: Sequence[np.ndarray | slice] = (slice(None),)
-) -> Model:
-    """Fit on all of a sample's rows. Each of `blocks` picks some of the features."""
+def with_block(block: str) -> System:
+    """The covariates together with one block of features."""
+    return COMBINED if block == ALL else (HEADLINE, f"{COMBINED[1]}_{block}")
+
+
+def fit_model(sample: Sample, seed: int, blocks: Mapping[str, np.ndarray] | None = None) -> Model:
+    """Fit on all of a sample's rows. Each of `blocks` picks some features for a further line."""
     outcome, n_features = sample.outcome, sample.X.shape[1]
     adjustment, residuals = Adjustment.fit(sample.X, sample.codes, sample.categorical)
     design = adjustment.basis.design(sample.codes)
@@ -77,19 +72,21 @@ def fit_model(
     n_folds = 10 if len(design) < ROWS_FOR_FEWER_FOLDS else 4
     folds = deal_folds(sample, n_folds, np.random.default_rng(seed))
 
-    combined = []
-    for block in blocks:
+    lines = {COVARIATES_ALONE: alone}
+    parts: dict[str, np.ndarray | slice] = {ALL: slice(None), **(blocks or {})}
+    for name, block in parts.items():
         directions = np.zeros((n_features, 1 + len(RIDGE_PENALTIES)))
         directions[block], scores = _scores(residuals[:, block], design, unexplained, folds)
         weights, line = _combine(outcome, design, prior, scores, directions)
         # Small gains come by chance, and would make the model worse than the covariates alone.
         gain = weights @ (scores.T @ unexplained) / dispersion
         trust = expit(gain / HALF_TRUSTED - 1)
-        combined.append(
-            Line(*(trust * a + (1 - trust) * b for a, b in zip(line, alone, strict=True)))
-        )
-    adjusted = _combine(outcome, design[:, :0], prior[:0], scores, directions)[1]
-    return Model(adjustment, alone, combined, adjusted._replace(covariates=np.zeros(len(prior))))
+        mixed = (trust * a + (1 - trust) * b for a, b in zip(line, alone, strict=True))
+        lines[with_block(name)] = Line(*mixed)
+        if name == ALL:
+            bare = _combine(outcome, design[:, :0], prior[:0], scores, directions)[1]
+    lines[FEATURES_ALONE] = bare._replace(covariates=np.zeros(len(prior)))
+    return Model(adjustment, lines)
 
 
 def _scores(

@@ -22,7 +22,7 @@ from alzlearn.userdata.tables.joined import JoinedTable, read_tables
 
 if TYPE_CHECKING:  # a study of tables starts without the libraries that read scans
     from alzlearn.imaging.pipeline import ProcessedScans
-    from alzlearn.userdata.scan_cohort import ScanSettings
+    from alzlearn.userdata.scan_cohort import ScanPipeline
 
 PLAN_SETTINGS = ("title", "outcome", "time", "compare", "covariates", "keep_columns",
                  "drop_columns")  # fmt: skip
@@ -34,28 +34,15 @@ _TEST_SCORES = {
 
 @dataclass(frozen=True, eq=False)
 class OwnData:
-    """A user's data as one table, with as much of its plan as they stated.
-
-    Attributes
-    ----------
-    table : JoinedTable
-    plan : Plan
-    inputs : list of Path
-        Every file of a table, scan or atlas that was read.
-    scans : ProcessedScans or None
-        The quality control of every scan that was processed.
-    measured : tuple of Cohort or None
-        `pet` and `multimodal`, where they were measured from scans or come from ADNI.
-    missing : list of str
-        Sentences on what is absent, and how to get it.
-    """
+    """A user's data as one table, with as much of its plan as they stated."""
 
     table: JoinedTable
     plan: Plan
-    inputs: list[Path]
-    scans: "ProcessedScans | None" = None
+    inputs: list[Path]  # every file of a table, scan or atlas that was read
+    scans: "ProcessedScans | None" = None  # with their quality control
+    # `pet` and `multimodal`, where they were measured from scans or come from ADNI.
     measured: tuple[Cohort | None, Cohort | None] | None = None
-    missing: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # what is absent, and how to get it
 
     @property
     def pet(self) -> Cohort | None:
@@ -68,22 +55,13 @@ class OwnData:
         return self.measured[1] if self.measured else self._cohort
 
     @property
+    def source(self) -> Cohort | None:
+        """The cohort that the table was made from, unless the user gave a table."""
+        return (self.pet or self.multimodal) if self.measured else None
+
+    @property
     def is_adni(self) -> bool:
-        return self._source is not None and self._source.name == "adni"
-
-    @property
-    def left_out(self) -> pd.DataFrame:
-        """The `subject` and `reason` of those who are not in the table."""
-        nobody = pd.DataFrame(columns=["subject", "reason"])
-        return self._source.left_out if self._source else nobody
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self._source.notes if self._source else ()
-
-    @property
-    def simulated(self) -> bool:
-        return self.table.simulated
+        return self.source is not None and self.source.name == "adni"
 
     @property
     def recipe(self) -> str:
@@ -107,10 +85,6 @@ class OwnData:
             sentences.append(f"Set aside ({reason}): {listed(columns, 30)}.")
         return sentences
 
-    @property
-    def _source(self) -> Cohort | None:
-        return (self.measured[0] or self.measured[1]) if self.measured else None
-
     @cached_property
     def _cohort(self) -> Cohort:
         """One row of each cluster, since the papers' splits take all rows for strangers."""
@@ -130,7 +104,7 @@ class OwnData:
         roles |= dict.fromkeys(plan.covariates or [], "a covariate")
         return Cohort(
             name="own",
-            simulated=self.simulated,
+            simulated=table.simulated,
             features=features.set_axis(subjects.index)[kept],
             subjects=subjects[kept],
             left_out=left_out_table(left_out, subjects[~subjects.index.duplicated()]),
@@ -143,18 +117,10 @@ class OwnData:
 def load_own_data(settings: Mapping[str, Any], root: Path, cache: Path) -> OwnData | None:
     """The data that a run's settings name, if any. Tables are checked before a scan is opened.
 
-    Parameters
-    ----------
-    settings : mapping
-        One of `features` (a path or several), `scans` with `labels`, `adni`, or a `plan` that
-        names its tables. It may also hold PLAN_SETTINGS, `data`, `atlas`, `in_mni` and
-        `pool_freesurfer`.
-    root : Path
-        Where relative paths start.
-    cache : Path
-        The folder of scans that were processed before.
+    They are `features` (a path or several), `scans` with `labels`, `adni`, or a `plan` that names
+    its tables. Relative paths start from `root`, and `cache` keeps the processed scans.
     """
-    given = [name for name in ("adni", "scans", "labels", "plan", "atlas") if settings.get(name)]
+    given = [name for name in ("adni", "scans", "labels", "plan") if settings.get(name)]
     paths = {name: root / Path(settings[name]).expanduser() for name in given}
     sources = [name.upper() for name in ("adni", "scans", "features") if settings.get(name)]
     if len(sources) > 1:
@@ -166,29 +132,19 @@ def load_own_data(settings: Mapping[str, Any], root: Path, cache: Path) -> OwnDa
     plan = read_plan(paths["plan"]) if "plan" in paths else Plan()
     plan = plan.stating(**{name: settings.get(name) or None for name in PLAN_SETTINGS})
     if sources in ([], ["FEATURES"]):
-        tables = [
-            root / Path(each).expanduser() for each in np.ravel(settings.get("features") or [])
-        ]
-        own = own_tables(tables or None, plan)
+        tables = np.ravel(settings.get("features") or [])
+        own = own_tables([root / Path(each).expanduser() for each in tables] or None, plan)
     else:
-        own = _measure(paths, plan, settings, root, cache)
+        from alzlearn.userdata.scan_cohort import ScanPipeline
+
+        how = ScanPipeline(settings, root, cache)
+        if "scans" in paths:
+            own = _from_scans(paths["scans"], paths.get("labels"), plan, how)
+        else:
+            own = _from_adni(paths["adni"], bool(settings.get("pool_freesurfer")), plan, how)
     if "plan" in paths:
         own.inputs.append(paths["plan"])
     return own
-
-
-def _measure(
-    paths: Mapping[str, Path], plan: Plan, settings: Mapping[str, Any], root: Path, cache: Path
-) -> OwnData:
-    from alzlearn.userdata.scan_cohort import ScanSettings
-
-    data = root / Path(settings.get("data") or "data/raw").expanduser()
-    how = ScanSettings(data, cache, bool(settings.get("in_mni")), paths.get("atlas"))
-    if "scans" in paths:
-        return _from_scans(paths["scans"], paths.get("labels"), plan, how)
-    if how.in_mni:
-        raise ValueError("ADNI's scans are not in MNI space and must be registered: drop IN_MNI.")
-    return _from_adni(paths["adni"], bool(settings.get("pool_freesurfer")), plan, how)
 
 
 def own_tables(sources: Any, plan: Plan) -> OwnData:
@@ -247,7 +203,7 @@ def _subjects(table: JoinedTable, plan: Plan) -> pd.DataFrame:
     return subjects.set_axis(pd.Index(table.frame[table.subject].tolist(), name="subject"))
 
 
-def _from_scans(folder: Path, path: Path | None, plan: Plan, how: "ScanSettings") -> OwnData:
+def _from_scans(folder: Path, path: Path | None, plan: Plan, how: "ScanPipeline") -> OwnData:
     path = path or folder / "participants.tsv"
     if not path.is_file():
         raise FileNotFoundError(
@@ -271,25 +227,25 @@ def _from_scans(folder: Path, path: Path | None, plan: Plan, how: "ScanSettings"
         subjects = _subjects(labels, whole)
         if subjects["label"].isna().all():
             raise ValueError(f"No subject has a group in {path}. Fill in '{whole.outcome}'.")
-    cohort, processed, scans = how.measure(folder, path, subjects)
+    cohort, processed, scans = how.measure_folder(folder, path, subjects)
     table = joined_with(cohort.features, cohort.recipe)
     return OwnData(table, plan, [path, *scans], processed, (cohort, cohort))
 
 
-def _from_adni(folder: Path, pool_freesurfer: bool, plan: Plan, how: "ScanSettings") -> OwnData:
+def _from_adni(folder: Path, pool_freesurfer: bool, plan: Plan, how: "ScanPipeline") -> OwnData:
     from alzlearn.userdata.adni.contents import multimodal_cohort, read_contents
-    from alzlearn.userdata.scan_cohort import all_failed, scan_cohort
+    from alzlearn.userdata.scan_cohort import all_failed
 
+    if how.in_mni:
+        raise ValueError("ADNI's scans are not in MNI space and must be registered: drop IN_MNI.")
     contents = read_contents(folder, pool_freesurfer)
     pet, processed, missing, inputs = None, None, list(contents.missing), list(contents.tables)
     if contents.scans:
-        processed = how.process(contents.scans)
-        inputs += how.files(contents.scans)
-        if len(processed.features):
-            pet = scan_cohort(
-                "adni", processed, contents.subjects, contents.no_scan, contents.notes
-            )
-        else:
+        found = contents.scans, contents.subjects, contents.no_scan, contents.notes
+        pet, processed, files = how.measure("adni", *found)
+        inputs += files
+        if pet.features.empty:
+            pet = None
             missing.append(all_failed(processed))
     multimodal, dropped = multimodal_cohort(contents, pet, how.atlas.name if how.atlas else "AAL")
     missing += dropped

@@ -4,12 +4,14 @@ import platform
 from importlib.metadata import version
 
 import numpy as np
+from scipy.special import ndtr
 
+from alzlearn.cohort.learner import COMBINED, COVARIATES_ALONE, System
 from alzlearn.cohort.outcomes import CHANCE, METRIC_WORDS
 from alzlearn.cohort.residuals import ROWS_FOR_A_CURVE
 from alzlearn.cohort.score_test import LEVEL
-from alzlearn.cohort.study import COMBINED, COVARIATES_ALONE, USEFUL, Study, System
-from alzlearn.cohort.tables import below_chance, column_roles, reasons_left_out, repeats_and_folds
+from alzlearn.cohort.study import USEFUL, Study
+from alzlearn.cohort.tables import column_roles, reasons_left_out
 from alzlearn.cohort.validation import sees_unlabelled
 from alzlearn.evaluation.results import ESTIMATE, select
 from alzlearn.plots.words import counted, estimate_text, in_a_list
@@ -64,7 +66,7 @@ def title(study: Study) -> str:
         words = f"Time to {study.group_words[0]}"
     else:
         words = f"Predicting {study.plan.outcome}"
-    if study.own.simulated and "simulated" not in words.lower():
+    if study.simulated and "simulated" not in words.lower():
         words += " (simulated data)"
     return words
 
@@ -92,7 +94,7 @@ def grounds(study: Study) -> list[str]:
             f"{score_text(study, COVARIATES_ALONE)}. With the features added it is {whole}, a "
             f"gain of {estimate_text(*gain[ESTIMATE], signed=True)} points."
         ]
-        if below_chance(study):
+        if study.below_chance:
             sentences.append(
                 "That gain is over chance, since the covariates score below it, as useless ones "
                 "often do in held-out subjects."
@@ -117,7 +119,7 @@ def grounds(study: Study) -> list[str]:
             f"The adjusted features' {metric} is {estimate_text(*study.adjusted, unit='%')}, "
             f"which rules out a useful one of {USEFUL[study.metric]:.0%}."
         )
-    if study.own.simulated:
+    if study.simulated:
         sentences.append("These subjects are simulated.")
     return sentences
 
@@ -126,7 +128,7 @@ def detectable(study: Study) -> str:
     """The size of effect that this cohort could detect."""
     size = study.evidence.detectable_d
     if study.kind == "groups":
-        auc = study.evidence.detectable_auc
+        auc = ndtr(size / np.sqrt(2))
         effect = f"differs between the groups by {size:.2f} SD (an AUC of {auc:.0%})"
     elif study.kind == "time":
         effect = f"has a hazard ratio of {np.exp(size):.2f} for one SD"
@@ -190,7 +192,7 @@ def _who(study: Study) -> str:
 
 def _data(study: Study) -> list[str]:
     plan, sentences = study.plan, []
-    if study.own.simulated:
+    if study.simulated:
         sentences.append("The data were simulated.")
     outcome = f"The outcome was {plan.outcome}"
     if study.kind == "groups":
@@ -291,7 +293,7 @@ def _model(study: Study) -> list[str]:
 
 
 def _validation(study: Study) -> list[str]:
-    n_repeats, n_folds = repeats_and_folds(study)
+    n_repeats, n_folds = study.folds.n_repeats, study.folds.n_folds
     repeats = {1: "", 2: ", repeated twice"}.get(n_repeats, f", repeated {n_repeats} times")
     measure = {
         "groups": "the area under the ROC curve (AUC)",

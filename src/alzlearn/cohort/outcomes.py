@@ -19,23 +19,12 @@ Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """What is to be predicted.
-
-    Attributes
-    ----------
-    kind : {"groups", "score", "time"}
-    y : ndarray of shape (n_rows,)
-        1 in the positive group or for an event, and else 0; or the score.
-    time : ndarray of shape (n_rows,)
-        The time to the event or to the last contact. Zero for the other kinds.
-    horizon : float
-        The time by which a risk is given.
-    """
+    """What is to be predicted."""
 
     kind: Kind
-    y: np.ndarray
-    time: np.ndarray
-    horizon: float = 0.0
+    y: np.ndarray  # the score; or 1 in the positive group or for an event, and else 0
+    time: np.ndarray  # to the event or to the last contact; zero for the other kinds
+    horizon: float = 0.0  # the time by which a risk is given
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, y=self.y[rows], time=self.time[rows])
@@ -47,11 +36,9 @@ class Outcome:
         turns the fitted line into a probability, a score or the risk at the horizon.
         """
         if self.kind == "time":
-            weights = (
-                _most_probable(cox_likelihood(self, design), prior_sd)
-                if prior_sd.size
-                else prior_sd
-            )
+            weights = np.empty(0)
+            if prior_sd.size:
+                weights = _most_probable(cox_likelihood(self, design), prior_sd)
             hazard = self._baseline_hazard(design @ weights, np.array([self.horizon]))[0]
             return weights, float(np.log(max(hazard, 1e-12)))
         columns, prior_sd = np.c_[np.ones(len(design)), design], np.r_[100.0, prior_sd]

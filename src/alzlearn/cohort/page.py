@@ -1,31 +1,33 @@
-"""A study's page in the making, and the folder into which it and its files are written."""
+"""A page in the making that needs no notebook, and the folder into which its files are written."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 
 import pandas as pd
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from alzlearn.cohort.study import Study
 from alzlearn.compute.files import read_ledger, replacing, write_csv
 from alzlearn.plots.display import finding_html, table_html
-from alzlearn.report.markup import slug
+from alzlearn.report.markup import ENVIRONMENT, slug
 
 PAGE, PLAN = "index.html", "plan.yml"
 MOST_ROWS_SHOWN = 30
 
 
 @dataclass
-class Report:
-    """A page in the making. Whatever it is given stays text."""
+class Page:
+    """Whatever it is given stays text. It links the files in `folder` by that `way`."""
 
-    study: Study
-    folder: Path
-    way: str
+    title: str
+    simulated: bool
+    folder: Path = Path()
+    way: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)  # what some columns are shown as
     html: list[str] = field(default_factory=list)
     headings: dict[str, str] = field(default_factory=dict)
     findings: list[str] = field(default_factory=list)
@@ -39,14 +41,40 @@ class Report:
         if any(sentences):
             self.html.append(f'<p class="{look}">{escape(" ".join(sentences))}</p>')
 
+    def warn(self, *sentences: str) -> None:
+        self.text(*sentences, look="not-run")
+
     def find(self, sentence: str) -> None:
-        """Show a sentence that also belongs in the paragraph of results."""
+        """Show a sentence that also belongs in a paragraph of results."""
         self.findings.append(sentence)
         self.html.append(finding_html(sentence))
 
+    def show(
+        self, table: pd.DataFrame, caption: str, links: str = "", most: int = MOST_ROWS_SHOWN
+    ) -> None:
+        if len(table) > most:
+            caption += f" The first {most:,} of {len(table):,} rows are shown."
+        if self.simulated:
+            caption += " Simulated data."
+        if len(table):
+            html = table_html(table.head(most).rename(columns=self.headers), "", index=False)
+            self.html.append(
+                f'<figure><figcaption>{escape(caption)} {links}</figcaption><div class="wide" '
+                f'tabindex="0">{html.replace("<caption></caption>", "")}</div></figure>'
+            )
+
+    def picture(self, content: bytes, kind: str, caption: str, links: str = "") -> None:
+        self.n_figures += 1
+        self.html.append(
+            f'<figure class="picture"><div class="wide" tabindex="0"><img alt="{escape(caption)}" '
+            f'src="data:image/{kind};base64,{b64encode(content).decode()}"></div><figcaption>'
+            f"<strong>Figure {self.n_figures}.</strong> {escape(caption)} {links}</figcaption>"
+            "</figure>"
+        )
+
     def save(self, name: str, table: pd.DataFrame) -> None:
         if len(table):
-            marked = table.assign(data_kind="simulated") if self.study.own.simulated else table
+            marked = table.assign(data_kind="simulated") if self.simulated else table
             write_csv(self.folder / f"{name}.csv", marked.round(6))
 
     def table(
@@ -54,40 +82,23 @@ class Report:
     ) -> None:
         """Save a table, and show it or else what is to be `shown`."""
         self.save(name, table)
-        names = dict(zip(self.study.groups, self.study.group_words, strict=True))
-        shown = (table if shown is None else shown).rename(columns=names)
-        if len(shown) > MOST_ROWS_SHOWN:
-            caption += f" The first {MOST_ROWS_SHOWN} of {len(shown):,} rows are shown."
-        if len(shown):
-            rows, links = shown.head(MOST_ROWS_SHOWN), self.links([name])
-            self.html.append(captioned(self.study, rows, caption, links))
+        self.show(table if shown is None else shown, caption, self.links([name]))
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
-        figure.savefig(self.folder / f"{name}.svg", metadata={"Date": None}, dpi=150)
+        """Save a figure, and show it."""
+        figure.savefig(svg := self.folder / f"{name}.svg", metadata={"Date": None}, dpi=150)
         figure.set_layout_engine("none")  # laying it out again would take as long as drawing
         figure.savefig(self.folder / f"{name}.pdf", metadata={"CreationDate": None}, dpi=150)
-        picture = b64encode((self.folder / f"{name}.svg").read_bytes()).decode()
-        self.n_figures += 1
-        self.html.append(
-            f'<figure class="picture"><div class="wide" tabindex="0"><img alt="{escape(caption)}" '
-            f'src="data:image/svg+xml;base64,{picture}"></div><figcaption><strong>Figure '
-            f"{self.n_figures}.</strong> {escape(caption)} {self.links([name])}</figcaption>"
-            "</figure>"
-        )
+        self.picture(svg.read_bytes(), "svg+xml", caption, self.links([name]))
 
     def links(self, stems: list[str]) -> str:
         names = [path.name for stem in stems for path in sorted(self.folder.glob(f"{stem}.*"))]
         return " · ".join(f'<a href="{self.way}{name}">{name}</a>' for name in names)
 
-
-def captioned(study: Study, table: pd.DataFrame, caption: str, links: str = "") -> str:
-    if study.own.simulated:
-        caption += " Simulated data."
-    html = table_html(table, "", index=False).replace("<caption></caption>", "")
-    return (
-        f"<figure><figcaption>{escape(caption)} {links}</figcaption>"
-        f'<div class="wide" tabindex="0">{html}</div></figure>'
-    )
+    def render(self, label: str) -> str:
+        template = ENVIRONMENT.get_template("study.html.j2")
+        body = Markup("\n".join(self.html))
+        return template.render(title=self.title, label=label, headings=self.headings, body=body)
 
 
 @contextmanager

@@ -8,16 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from alzlearn.cohort import clinic, names
+from alzlearn.cohort import clinic, names, ranges
 from alzlearn.cohort.guess import column_of_kind
 from alzlearn.cohort.labels import GROUP_COLUMNS, label_key, loose_keys, read_labels
 from alzlearn.cohort.outcomes import METRIC_OF, expected
-from alzlearn.cohort.ranges import (
-    flag_missing,
-    flag_outside,
-    refuse_other_codes,
-    refuse_other_units,
-)
 from alzlearn.datasets.cohort import GROUP_OF, RECIPE_COLUMN
 from alzlearn.plots.words import counted
 from alzlearn.userdata.tables.cells import listed
@@ -37,22 +31,15 @@ _RAW = {"combined": "raw_line", "covariates_alone": "raw_alone"}
 class Predictions:
     """A model's results for a table.
 
-    Attributes
-    ----------
-    model : SavedModel
-    rows : DataFrame
-        As `clinic.py` takes them, with `subject`, `label`, `flag`, `in_training`, the line of the
-        covariates `alone`, and the `place`, which names a site that the model was not trained at.
-    simulated : bool
-    warnings, notes : list of str
-        What limits a validation, and how the table was read.
+    `rows` are as `clinic.py` takes them, with `subject`, `label`, `flag`, `in_training`, the line
+    of the covariates `alone`, and the `place`, which names a site that the model has not met.
     """
 
     model: "SavedModel"
     rows: pd.DataFrame
     simulated: bool
-    warnings: list[str]
-    notes: list[str]
+    warnings: list[str]  # what limits a validation
+    notes: list[str]  # how the table was read
 
     @property
     def table(self) -> pd.DataFrame:
@@ -95,7 +82,7 @@ class Predictions:
     @cached_property
     def validation(self) -> pd.DataFrame:
         """`who`, their number of `subjects`, each `metric`, and its `value` with an interval."""
-        kind, found = self.model.kind, []
+        kind, metric, found = self.model.kind, METRIC_OF[self.model.kind], []
         places = dict(list(self.labelled.groupby("place")))
         parts = {place or OTHERS: rows for place, rows in places.items()}
         if len(places) > 1:
@@ -103,13 +90,11 @@ class Predictions:
         elif "" in places:
             parts = {"all": self.labelled}
         for who, rows in parts.items():
-            scores = {METRIC_OF[kind]: clinic.discrimination(rows, kind)}
+            scores = clinic.performance(rows, kind)
             if self.model.covariates and rows["alone"].notna().all():
                 alone = clinic.discrimination(rows.assign(line=rows["alone"]), kind)
-                scores["covariates_alone"] = alone
-            if kind == "groups":
-                scores |= dict(clinic.at_half(rows).iterrows())
-            if np.isfinite(scores[METRIC_OF[kind]].value):
+                scores = {metric: scores[metric], "covariates_alone": alone} | scores
+            if np.isfinite(scores[metric].value):
                 scores |= dict(clinic.calibration(rows, kind, self.model.horizon).iterrows())
             found += [(who, rows["subject"].nunique(), k, *each) for k, each in scores.items()]
         table = pd.DataFrame(found, columns=["who", "subjects", "metric", *clinic.ESTIMATE])
@@ -155,9 +140,10 @@ def apply_model(model: "SavedModel", sources: Any) -> Predictions:
     features, notes = table.numbers(find_columns(table, list(columns.index), "features"))
     features = features.set_axis(columns.index, axis=1)
     covariates, places, flags = _read_covariates(model, table, notes)
-    flags += [flag_outside(table, columns, features), flag_missing(features)]
+    flags += [ranges.flag_outside(table, columns, features), ranges.flag_missing(features)]
+    n_trained = min(group["subjects"] for group in model.groups)
     for _, part in features.groupby(places):
-        refuse_other_units(table, columns, part, min(group["subjects"] for group in model.groups))
+        ranges.refuse_other_units(table, columns, part, n_trained)
     rows = pd.DataFrame({"subject": frame[table.subject], "place": places})
     rows["flag"] = ["; ".join(filter(None, reasons)) for reasons in zip(*flags, strict=True)]
 
@@ -237,9 +223,9 @@ def _read_covariates(
             else:
                 flags.append(unseen.where(unseen == "", "unseen " + unseen))
         else:
-            numbers, more = table.numbers([column])
+            (numbers, more), known = table.numbers([column]), pd.DataFrame([each], [name])
             covariates[name] = cells = numbers[column]
-            flags.append(flag_outside(table, pd.DataFrame([each], [name]), covariates[[name]]))
+            flags.append(ranges.flag_outside(table, known, covariates[[name]]))
             notes += more
         flags.append(cells.isna().map({True: f"{name} unknown", False: ""}))
     spelt = {label_key(place): place for place in model.recalibrations}
@@ -254,7 +240,7 @@ def _as_levels(
     keys = loose_keys(cells, name)
     known = dict(zip(loose_keys(pd.Series(levels, dtype=object), name), levels, strict=True))
     if not names.is_place(name):
-        refuse_other_codes(table, column, keys.dropna(), set(known) - {""})
+        ranges.refuse_other_codes(table, column, keys.dropna(), set(known) - {""})
     matched = cells.astype(object).where(cells.isin(levels), keys.map(known))
     shown = cells.astype(object).map(str).str.removesuffix(".0").astype(object)
     unseen = f"{name} " + shown.groupby(keys).transform("first").astype(object)

@@ -8,13 +8,13 @@ import pandas as pd
 
 from alzlearn.cohort import clinic
 from alzlearn.cohort.outcomes import CHANCE, METRIC_OF, METRIC_WORDS
+from alzlearn.cohort.page import Page
 from alzlearn.cohort.prediction import OTHERS, Predictions
 from alzlearn.cohort.saved import SavedModel
 from alzlearn.plots.display import Link
 from alzlearn.plots.score_figures import draw_calibration
-from alzlearn.plots.style import panels
+from alzlearn.plots.style import as_png, panels
 from alzlearn.plots.words import counted, estimate_text, in_a_list
-from alzlearn.report.blocks import Page
 
 TITLE, RECALIBRATED = "Predictions for new subjects", "recalibrated.json"
 # Where a study's report gets its link to this page.
@@ -23,15 +23,13 @@ PICTURES = {"quality_picture": "quality", "z_map": "z\N{NON-BREAKING HYPHEN}map"
 MOST_ROWS_SHOWN, MOST_SCANS_SHOWN, FEWEST_FOR_A_FIGURE = 2000, 6, 30
 
 
-def build(found: Predictions, table: pd.DataFrame, root: Path, kept_in: str) -> Page:
-    """Put the page together.
+def build(found: Predictions, table: pd.DataFrame, root: Path, kept_in: str) -> str:
+    """The page, for the folder `root`. `kept_in` names the folder of its files.
 
-    `table` is that of `found`, and for scans has the PICTURES as paths within the folder `root`.
-    `kept_in` names the folder of this page's files.
+    `table` is that of `found`, and for scans has the PICTURES as paths within `root`.
     """
-    page, model = Page(), found.model
-    page.heading(TITLE, level=1)
-    page.say(summary(found))
+    page, model = Page(TITLE, found.simulated), found.model
+    page.find(summary(found))
     page.warn("alzlearn is not a diagnostic device. Do not use this page to decide anyone's care.")
     if model.verdict != "yes":
         page.warn(f"Do not rely on these predictions. {model.answer}")
@@ -42,23 +40,22 @@ def build(found: Predictions, table: pd.DataFrame, root: Path, kept_in: str) -> 
 
     shown, flagged = _as_shown(model, table), table["flag"] != ""
     if flagged.any():
-        page.heading("Flagged subjects")
+        page.section("Flagged subjects")
         reasons = shown[["subject", "label", *shown.columns.intersection(["quality"])]]
         _add_rows(page, reasons.assign(reason=table["flag"])[flagged], "These get no prediction.")
     if len(found.labelled) or found.warnings or table["in_training"].any():
         _add_validation(page, found, kept_in)
-    page.heading("The model")
     _add_model(page, model)
-    page.say(f"This page and its files are kept in `{kept_in}`, which no later prediction changes.")
-    if found.notes:
-        page.say(" ".join(found.notes))
-    page.prose("The manual's [Predict for new subjects](../docs/predicting.md) says more.")
+    page.find(
+        f"This page and its files are kept in `{kept_in}`, which no later prediction changes."
+    )
+    page.text(*found.notes)
     if not flagged.all():
-        page.heading("Each subject")
+        page.section("Each subject")
         _add_rows(page, shown[~flagged], "The same rows are in predictions.csv.")
     if "z_map" in table:
         _add_scans(page, table, root)
-    return page
+    return page.render(f"Model {model.name}")
 
 
 def with_link(report: str, up: str) -> str:
@@ -120,15 +117,13 @@ def _as_shown(model: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _add_rows(page: Page, rows: pd.DataFrame, caption: str) -> None:
-    if len(rows) > MOST_ROWS_SHOWN:
-        caption += f" These are the first {MOST_ROWS_SHOWN:,} of {len(rows):,}."
-    rows = rows.dropna(axis="columns", how="all").head(MOST_ROWS_SHOWN)
-    page.table(rows.astype(object).fillna(""), caption, index=False)
+    rows = rows.dropna(axis="columns", how="all")
+    page.show(rows.astype(object).fillna(""), caption, most=MOST_ROWS_SHOWN)
 
 
 def _add_validation(page: Page, found: Predictions, kept_in: str) -> None:
     model, rows, scores = found.model, found.labelled, found.validation
-    page.heading("External validation")
+    page.section("External validation")
     if known := found.rows["subject"][found.rows["in_training"]].nunique():
         page.warn(f"The model was trained on {known} of these subjects. They are not scored.")
     for sentence in found.warnings:
@@ -138,19 +133,19 @@ def _add_validation(page: Page, found: Predictions, kept_in: str) -> None:
     who, n, metric, value, low, high = scores.iloc[0]
     if metric == METRIC_OF[model.kind]:
         reach = "above" if low > CHANCE[metric] else "not clearly above"
-        page.say(
+        page.find(
             f"In {counted(n, 'labelled subject')}{'' if who == 'all' else f' at {who}'}, the "
             f"{METRIC_WORDS[metric]} is {estimate_text(value, low, high, unit='%')}, "
             f"which is {reach} chance."
         )
     if model.training:
-        page.prose(
+        page.text(
             "Training subjects were looked for by name. alzlearn cannot know of one who is here "
             "under another name and with changed values."
         )
     _add_scores(page, model, scores)
     if model.kind == "groups":
-        page.table(clinic.confusion_table(rows, model.group_names), "Labels against predictions.")
+        page.show(clinic.confusion_table(rows, model.group_names), "Labels against predictions.")
     if len(rows) >= FEWEST_FOR_A_FIGURE and model.kind != "score" and rows["y"].nunique() == 2:
         figure, (ax,) = panels(1, (3.8, 3.8))
         draw_calibration(ax, clinic.calibration_bins(rows, model.kind, model.horizon))
@@ -158,10 +153,10 @@ def _add_validation(page: Page, found: Predictions, kept_in: str) -> None:
         ax.set_ylabel("observed (%)")
         ax.set_title("simulated subjects" if found.simulated else "")
         caption = "Calibration in bins of equal size, with 95% intervals. The line is the ideal."
-        page.figure(figure, caption)
+        page.picture(as_png(figure), "png", caption)
     if better := found.recalibrated:
-        page.heading("Recalibration", level=3)
-        page.say(
+        page.section("Recalibration")
+        page.find(
             f"`{kept_in}/{RECALIBRATED}` is this model, set right by these subjects. Use it for "
             "further subjects who are recruited as these were, with `alzlearn predict --model`. "
             "It ranks each site's subjects as before, and only further subjects can test it."
@@ -186,26 +181,27 @@ def _add_scores(page: Page, model: SavedModel, scores: pd.DataFrame) -> None:
         "Scores with 95% intervals. An intercept above 0 means that the predictions are too low, "
         "and a slope below 1 that they are too extreme."
     )
-    page.table(table if len(cells) <= 4 else table.T, caption)
+    _add_rows(page, (table if len(cells) <= 4 else table.T).reset_index(names=""), caption)
 
 
 def _add_recalibrations(page: Page, fits: Mapping[str, Mapping[str, list[float]]]) -> None:
     rows = {place or OTHERS: each["combined"] for place, each in fits.items()}
-    table = pd.DataFrame(rows, ["intercept", "slope"]).T.round(2)
-    page.table(table, "The recalibration. A slope stays 1 unless it clearly differs.")
+    table = pd.DataFrame(rows, ["intercept", "slope"]).T.round(2).reset_index(names="site")
+    _add_rows(page, table, "The recalibration. A slope stays 1 unless it clearly differs.")
 
 
 def _add_model(page: Page, model: SavedModel) -> None:
+    page.section("The model")
     named = zip(model.groups, model.group_words, strict=True)
     sizes = [f"{group['subjects']} with {name}" for group, name in named]
     covariates = [each["name"] for each in model.covariates]
     uses = in_a_list([*covariates, counted(len(model.features), "feature")])
-    page.say(
+    page.find(
         f"The model `{model.name}` uses {uses}. Its training subjects were {in_a_list(sizes)}. "
         f"{model.answer}"
     )
     if model.kind == "groups":
-        page.prose(
+        page.text(
             "Its probabilities hold for people who are recruited as those were, and it gives one "
             "of the two names even to a person who has some other condition."
         )
@@ -215,7 +211,7 @@ def _add_model(page: Page, model: SavedModel) -> None:
             "say. Run the study again for one that is calibrated within site and age."
         )
     elif model.kind != "score":
-        page.prose(
+        page.text(
             "The likelihood ratio is what the features alone say: the factor by which they "
             "multiply the odds that the covariates give."
         )
@@ -224,17 +220,17 @@ def _add_model(page: Page, model: SavedModel) -> None:
 
 
 def _add_scans(page: Page, table: pd.DataFrame, root: Path) -> None:
-    page.heading("The scans")
+    page.section("The scans")
     table = table.dropna(subset="quality_picture")
     if len(table) > MOST_SCANS_SHOWN:
-        page.say(f"These are the first {MOST_SCANS_SHOWN}. The tables link to every scan's.")
+        page.text(f"These are the first {MOST_SCANS_SHOWN}. The tables link to every scan's.")
     captions = {
         "quality_picture": "the template's outline should follow the edge of the brain.",
         "z_map": "each region's distance from the training controls' mean, in SDs. Blue is lower.",
     }
     for _, row in table.head(MOST_SCANS_SHOWN).iterrows():
         for column, path in row[list(PICTURES)].dropna().items():
-            page.figure((root / path).read_bytes(), f"{row['subject']}: {captions[column]}")
+            page.picture((root / path).read_bytes(), "png", f"{row['subject']}: {captions[column]}")
 
 
 def _percent(probability: float) -> str:

@@ -23,19 +23,13 @@ LEAST_SPREAD = 0.05
 class Basis:
     """Covariates as the centred columns of a regression.
 
-    Attributes
-    ----------
-    categorical : sequence of bool
-    points : sequence of ndarray
-        A category's known codes, or a number's knots. Two knots give a straight line, and more a
-        cubic spline that is straight beyond the outer ones.
-    centre : ndarray of shape (n_columns,)
-        The training mean, which is what an unknown value or an unseen category gets.
+    `points` are a category's known codes, or a number's knots. Two knots give a straight line, and
+    more a cubic spline that is straight beyond the outer ones.
     """
 
     categorical: Sequence[bool]
     points: Sequence[np.ndarray]
-    centre: np.ndarray
+    centre: np.ndarray  # the training mean, which an unknown value or an unseen category gets
 
     @classmethod
     def fit(cls, covariates: np.ndarray, categorical: Sequence[bool]) -> Self:
@@ -75,22 +69,14 @@ class Basis:
 class Adjustment:
     """From features to standardised residuals, where a blank is 0 and so tells nothing.
 
-    Attributes
-    ----------
-    basis : Basis
-    knots : ndarray of shape (FEATURE_KNOTS, n_features)
-        The values that become evenly spaced scores from -1 to 1. That makes a skewed feature
-        about Gaussian. No knot is one subject's value.
-    slopes : ndarray of shape (1 + n_columns, n_features)
-        The intercept, and then the weight of each column of the basis.
-    gains : ndarray of shape (n_features,)
-        One over the residual's SD; 0 for a feature with too few values to fit.
+    Each array has a column for each feature. Its `knots` are the values that become evenly spaced
+    scores from -1 to 1, which makes a skewed feature about Gaussian. None is one subject's value.
     """
 
     basis: Basis
     knots: np.ndarray
-    slopes: np.ndarray
-    gains: np.ndarray
+    slopes: np.ndarray  # the intercept, and then the weight of each column of the basis
+    gains: np.ndarray  # one over the residual's SD; 0 for a feature with too few values to fit
 
     @classmethod
     def fit(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,23 +26,12 @@ MOST_VALUES, LONGEST_SHORT_SIDE, MOST_LEVELS = 10**8, 10_000, 500
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows that are ready to be analysed. A subject with several visits has several.
+    """Rows that are ready to be analysed. A subject with several visits has several."""
 
-    Attributes
-    ----------
-    features : DataFrame of shape (n_rows, n_features)
-        Floats, with NaN for a blank. The index is each row's place in the table.
-    covariates : DataFrame of shape (n_rows, n_covariates)
-        Floats and categoricals, with no blank.
-    outcome : Outcome
-    clusters : ndarray of shape (n_rows,)
-        Rows that belong together share a number. The numbers run from 0.
-    """
-
-    features: pd.DataFrame
-    covariates: pd.DataFrame
+    features: pd.DataFrame  # floats, with NaN for a blank, by each row's place in the table
+    covariates: pd.DataFrame  # floats and categoricals, with no blank
     outcome: Outcome
-    clusters: np.ndarray
+    clusters: np.ndarray  # numbers from 0, of which rows that belong together share one
 
     @cached_property
     def X(self) -> np.ndarray:
@@ -91,33 +80,15 @@ class Sample:
         return type(self)(features, self.covariates.iloc[rows], self.outcome.take(rows), clusters)
 
 
-@dataclass(frozen=True, eq=False)
-class Intake:
-    """A sample, and how it came from the table.
+class Intake(NamedTuple):
+    """A sample, and how it came from the table."""
 
-    Attributes
-    ----------
-    sample : Sample
-        Each row is still a cluster of its own.
-    plan : Plan
-        With the labels that are compared, and without what could not be used.
-    groups : list of str
-        The positive group's name and the other's. Empty for a score.
-    labels : Series
-        The label of each of the table's rows.
-    reasons : Series
-        Why each row that is not in the sample was left out.
-    unlabelled : Sample
-        The rows that lack only an outcome, from which a semi-supervised model can learn.
-    notes : list of str
-    """
-
-    sample: Sample
-    plan: Plan
-    groups: list[str]
-    labels: pd.Series
-    reasons: pd.Series
-    unlabelled: Sample
+    sample: Sample  # in which each row is still a cluster of its own
+    plan: Plan  # with the labels that are compared, and without what could not be used
+    groups: list[str]  # the positive group's name and the other's; none for a score
+    labels: pd.Series  # of each of the table's rows
+    reasons: pd.Series  # why each row that is not in the sample was left out
+    unlabelled: Sample  # the rows that lack only an outcome, for a semi-supervised model
     notes: list[str]
 
 

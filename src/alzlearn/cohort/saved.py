@@ -13,7 +13,7 @@ import pandas as pd
 
 from alzlearn.cohort import names
 from alzlearn.cohort.labels import in_a_sentence, loose_keys
-from alzlearn.cohort.learner import Line, fit_model
+from alzlearn.cohort.learner import COMBINED, COVARIATES_ALONE, Line, fit_model
 from alzlearn.cohort.outcomes import METRIC_WORDS, Kind
 from alzlearn.cohort.prediction import apply_model
 from alzlearn.cohort.ranges import SIZES, trusted_range, usual_sizes
@@ -86,50 +86,27 @@ class Training:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SavedModel:
-    """All that is needed to predict for new subjects, and to know when not to.
+    """All that is needed to predict for new subjects, and to know when not to."""
 
-    Attributes
-    ----------
-    groups : list of dict
-        The positive group and the other, each with `name`, `subjects` and `labels`. For a score,
-        one that is named after it.
-    features : list of dict
-        `name`, its part of an `Adjustment` and a `Line`, its summaries from `ranges.py`, and the
-        `control_mean` and `control_sd`.
-    covariates : list of dict
-        `name`, and a category's `levels` or a number's `knots`, `low` and `high`.
-    covariate_centre : list of float
-    lines : dict
-        The covariates' weights and then the intercept, for `combined` and `covariates_alone`.
-    verdict, answer : str
-        What the study found, as a word and in a sentence.
-    simulated : bool
-    scan_recipe : str
-        The route, template and atlas by which the features were measured, if from scans.
-    kind : {"groups", "score", "time"}
-    roles : dict
-        The names of the columns `subject`, `outcome`, `time` and `cluster`, where there are any.
-    horizon : float
-    recalibrations : dict
-        For a new site, or "" for the known ones, the intercept and slope of each of `lines`.
-    training : Training or None
-        How to recognise those whom the model has seen. It is not part of the file.
-    """
-
+    # The positive group and the other, each with `name`, `subjects` and `labels`. A score has one.
     groups: list[Record]
+    # `name`, its part of an `Adjustment` and a `Line`, its summaries from `ranges.py`, and the
+    # `control_mean` and `control_sd`.
     features: list[Record]
-    covariates: list[Record]
+    covariates: list[Record]  # `name`, and `levels` or else `knots`, `low` and `high`
     covariate_centre: list[float]
+    # For `combined` and `covariates_alone`, the covariates' weights and then the intercept.
     lines: dict[str, list[float]]
-    verdict: str
-    answer: str
+    verdict: str  # what the study found, as a word
+    answer: str  # and in a sentence
     simulated: bool
-    scan_recipe: str
+    scan_recipe: str  # the route, template and atlas, if the features come from scans
     kind: Kind = "groups"
-    roles: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)  # such as the `outcome` column's name
     horizon: float = 0.0
+    # For a new site, or "" for the known ones, the intercept and slope of each of `lines`.
     recalibrations: dict[str, dict[str, list[float]]] = field(default_factory=dict)
-    training: Training | None = None
+    training: Training | None = None  # which is not part of the file
     format_version: ClassVar[int] = 2
 
     @classmethod
@@ -138,7 +115,7 @@ class SavedModel:
         people = study.subjects.to_numpy()
         sample = _without_rarities(study.sample, people)
         fitted, y = fit_model(sample, study.effort.seed), sample.outcome.y
-        combined, alone, plan = fitted.combined[0], fitted.covariates_alone, study.plan
+        combined, alone, plan = fitted.lines[COMBINED], fitted.lines[COVARIATES_ALONE], study.plan
         groups: list[Record] = [{"name": plan.outcome, "subjects": len(set(people)), "labels": []}]
         if study.groups:
             labels = study.intake.labels[sample.features.index].to_numpy()
@@ -160,7 +137,7 @@ class SavedModel:
             answer=f"In cross-validation its {METRIC_WORDS[study.metric]} was "
             f"{scores['with_features']:.1%}, and {scores['covariates_alone']:.1%} without the "
             f"features. Asked whether they add anything, the study said “{study.answer}”.",
-            simulated=study.own.simulated,
+            simulated=study.simulated,
             scan_recipe=study.own.recipe,
             kind=study.kind,
             roles={k: plan[k] for k in ("subject", "outcome", "time", "cluster") if plan.get(k)},

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import expit, ndtri
 
 from alzlearn.cohort.residuals import Adjustment, Basis, interactions, orthonormal, with_ones
 from alzlearn.cohort.sample import Sample
@@ -31,23 +31,14 @@ LARGEST_STRATUM = 500
 class Evidence:
     """What the test found.
 
-    Attributes
-    ----------
-    statistics : DataFrame
-        For the true outcome in the first row, and then for each resample: `together`, which is
-        about 1 by chance and grows with many weak features, and `strongest`, the largest squared
-        z-score of one feature. It is empty if no test is possible.
-    resampling : {"shuffles", "sign flips"}
-    information : float
-        The sum of the outcome's variances given the covariates, over independent subjects.
-    obstacle : str
-        Why no test is possible, if none is.
+    `statistics` has a row for the true outcome, and then one for each resample. `together` is about
+    1 by chance and grows with many weak features, and `strongest` is one feature's largest z².
     """
 
     statistics: pd.DataFrame
-    resampling: str
-    information: float
-    obstacle: str = ""
+    resampling: str  # "shuffles" or "sign flips"
+    information: float  # the outcome's variances given the covariates, summed over strangers
+    obstacle: str = ""  # why no test is possible, and `statistics` is empty
 
     @cached_property
     def p_value(self) -> float:
@@ -66,16 +57,12 @@ class Evidence:
         """The effect of one feature that the test finds four times in five, in SDs of that feature.
 
         It is the gap between the groups, or the change with one SD of a score, or the log of the
-        hazard ratio. `detectable_auc` is that gap as an AUC.
+        hazard ratio.
         """
         if self.obstacle:
             return np.nan
         needed = np.sqrt(self.statistics["strongest"].iloc[1:].quantile(1 - LEVEL / 2))
         return float((needed + ndtri(0.8)) / np.sqrt(self.information))
-
-    @property
-    def detectable_auc(self) -> float:
-        return float(ndtr(self.detectable_d / np.sqrt(2)))
 
 
 def score_test(sample: Sample, n_resamples: int, seed: int) -> Evidence:
@@ -107,8 +94,9 @@ def outcome_model(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     The model has curves and interactions, so it also follows what the adjustment misses.
     """
     outcome, covariates = sample.outcome, (sample.codes, sample.categorical)
-    if outcome.kind == "score":
-        outcome = replace(outcome, y=normal_scores(outcome.y))
+    if outcome.kind == "score":  # on a normal scale, so that no outlier decides
+        ranks = pd.Series(outcome.y).rank().to_numpy()
+        outcome = replace(outcome, y=ndtri((ranks - 0.5) / len(ranks)))
     main, pairs = Basis.fit(*covariates).design(sample.codes), interactions(*covariates)
     design = np.c_[main, pairs]
     prior = np.repeat([MAIN_EFFECT_SD, INTERACTION_SD], [main.shape[1], pairs.shape[1]])
@@ -116,10 +104,6 @@ def outcome_model(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     line = design @ weights + intercept
     affordable = 4 * design.shape[1] < sample.n_clusters
     return line, outcome.residuals(line), with_ones(design if affordable else main)
-
-
-def normal_scores(values: np.ndarray) -> np.ndarray:
-    return ndtri((pd.Series(values).rank().to_numpy() - 0.5) / len(values))
 
 
 def linked_shuffles(

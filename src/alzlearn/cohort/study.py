@@ -14,19 +14,27 @@ from alzlearn.cohort.clusters import with_clusters
 from alzlearn.cohort.doubts import check_guesses
 from alzlearn.cohort.guess import guess_columns
 from alzlearn.cohort.labels import in_a_sentence
+from alzlearn.cohort.learner import (
+    ADJUSTED,
+    COMBINED,
+    COVARIATES_ALONE,
+    FEATURES_ALONE,
+    HEADLINE,
+    UNADJUSTED,
+    System,
+    with_block,
+)
 from alzlearn.cohort.loading import OwnData, own_tables
 from alzlearn.cohort.outcomes import METRIC_OF, expected
 from alzlearn.cohort.plan import ALL, Plan, read_plan
 from alzlearn.cohort.sample import FEWEST, take_in
 from alzlearn.cohort.score_test import LEVEL, score_test
+from alzlearn.compute.checks import check_count
 from alzlearn.evaluation.intervals import METRICS, Estimate
 
 if TYPE_CHECKING:
     from alzlearn.cohort.saved import SavedModel
 
-# The `method` and `variant` of a study's own rows in results.csv.
-HEADLINE, ADJUSTED, UNADJUSTED = "Ridge", "adjusted", "unadjusted"
-COVARIATES_ALONE, COMBINED = ("Covariates", UNADJUSTED), (HEADLINE, "with_covariates")
 # A "no" needs the adjusted score's interval to end below this. An AUC of 70% is useful, and a model
 # that is learnt from a cohort falls short of the true one. The R² is that of the same gap.
 USEFUL = {"auc": 0.67, "concordance": 0.67, "r2": 0.09}
@@ -34,7 +42,6 @@ USEFUL = {"auc": 0.67, "concordance": 0.67, "r2": 0.09}
 LEANING, SLIGHT = 0.4, {"auc": 0.6, "concordance": 0.6, "r2": 0.03}
 # In the sum of the outcome's variances given the covariates.
 FEWEST_FOR_A_NO = 10
-System = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -47,12 +54,10 @@ class Effort:
     n_permutations: int = 999
 
     def __post_init__(self) -> None:
-        least = {"seed": 0, "n_folds": 3, "n_repeats": 1, "n_permutations": round(1 / LEVEL) - 1}
-        for name, value in vars(self).items():
-            if not isinstance(value, int | np.integer) or value < least[name]:
-                raise ValueError(
-                    f"{name} is {value!r}. Give a whole number of {least[name]} or more."
-                )
+        check_count("seed", self.seed, least=0)
+        check_count("n_folds", self.n_folds, least=3)
+        check_count("n_repeats", self.n_repeats)
+        check_count("n_permutations", self.n_permutations, least=round(1 / LEVEL) - 1)
 
 
 def analyse(
@@ -115,11 +120,6 @@ class Study:
         Every role, as it was used. It is also a mapping.
     p_value : float
         NaN if no test is possible.
-    own : OwnData
-        The tables, and what is known of their source.
-    sample : Sample
-    intake : Intake
-    evidence : Evidence
     groups : list of str
         The positive group's name and the other's. Empty for a score.
     """
@@ -131,7 +131,7 @@ class Study:
         effort: Effort | None = None,
     ) -> None:
         self.own, self.effort = own, effort or Effort()
-        table, stated = own.table, own.plan
+        table, stated, self.simulated = own.table, own.plan, own.table.simulated
         self.intake = take_in(table, guess_columns(table, stated), stated.covariates is None)
         self.plan, self.sample = with_clusters(table, self.intake.plan, self.intake.sample)
         if self.sample.n_clusters < 2 * FEWEST:
@@ -174,12 +174,14 @@ class Study:
         """The `subject` and `reason` of every row that was found and is not analysed."""
         names, reasons = self.own.table.frame[self.own.table.subject], self.intake.reasons
         own = pd.DataFrame({"subject": names[reasons.index], "reason": reasons})
-        return pd.concat([self.own.left_out[["subject", "reason"]], own], ignore_index=True)
+        earlier = [source.left_out[own.columns]] if (source := self.own.source) else []
+        return pd.concat([*earlier, own], ignore_index=True)
 
     @property
     def notes(self) -> list[str]:
         """Sentences on how the data was read."""
-        return [*self.own.notes, *self.own.table.notes, *self.intake.notes]
+        earlier = self.own.source.notes if self.own.source else ()
+        return [*earlier, *self.own.table.notes, *self.intake.notes]
 
     @cached_property
     def folds(self) -> validation.Folds:
@@ -189,7 +191,7 @@ class Study:
     @cached_property
     def adjusted(self) -> Estimate:
         """The score of the features once the covariates are removed from them."""
-        return self.folds.score(self._held_out.adjusted)
+        return self.folds.score(self._held_out.lines[FEATURES_ALONE])
 
     @cached_property
     def added_value(self) -> pd.DataFrame:
@@ -199,29 +201,32 @@ class Study:
         are the two scores, whose intervals are in `scores`. Covariates that score below chance,
         as useless ones often do, count as chance: beating them adds nothing.
         """
-        alone, rows = self._held_out.covariates_alone, {}
-        chance = np.full(len(alone), self.sample.outcome.y.mean())
-        scored = [(self.folds.score(lines).value, lines) for lines in (alone, chance)]
-        baseline, alone = max(scored, key=lambda pair: pair[0])
-        for block, lines in self._combined.items():
+        own, rows = self._held_out.lines, {}
+        alone = self._chance if self.below_chance else own[COVARIATES_ALONE]
+        baseline = self.folds.score(alone).value
+        for block in [*self._blocks, ALL]:
+            lines = own[with_block(block)]
             gain = self.folds.score(lines, versus=alone)
             rows[block] = (*gain, baseline, self.folds.score(lines).value)
         columns = [*Estimate._fields, "covariates_alone", "with_features"]
         return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("block")
 
     @cached_property
+    def below_chance(self) -> bool:
+        """Whether the gains are over chance, because the covariates alone do worse."""
+        alone = self._held_out.lines[COVARIATES_ALONE]
+        return self.folds.score(alone).value < self.folds.score(self._chance).value
+
+    @cached_property
     def lines(self) -> dict[System, np.ndarray]:
         """The held-out lines of every model, by method and variant, as `Folds.score` takes them."""
-        method, variant = COMBINED
-        lines = {COVARIATES_ALONE: self._held_out.covariates_alone, COMBINED: self._combined[ALL]}
-        for block in list(self._combined)[:-1]:
-            lines[method, f"{variant}_{block}"] = self._combined[block]
-        variants = {UNADJUSTED: replace(self.folds, sample=self.sample.adjusted_for([]))}
-        lines[HEADLINE, UNADJUSTED] = self._held_out.adjusted
+        lines, variants = dict(self._held_out.lines), {UNADJUSTED: self.folds}
+        adjusted = lines[HEADLINE, UNADJUSTED] = lines.pop(FEATURES_ALONE)
         if self.plan.covariates:
-            variants[ADJUSTED], lines[HEADLINE, ADJUSTED] = self.folds, self._held_out.adjusted
-            plain = validation.cross_validate(variants[UNADJUSTED], [slice(None)])
-            lines[HEADLINE, UNADJUSTED] = plain.adjusted
+            plain = replace(self.folds, sample=self.sample.adjusted_for([]))
+            variants = {UNADJUSTED: plain, ADJUSTED: self.folds}
+            unadjusted = validation.cross_validate(plain).lines[FEATURES_ALONE]
+            lines |= {(HEADLINE, UNADJUSTED): unadjusted, FEATURES_ALONE: adjusted}
         for variant, folds in variants.items() if self.models else ():
             found = validation.cross_validate_models(folds, self.models, self.intake.unlabelled)
             lines |= {(name, variant): each for name, each in found.items()}
@@ -257,7 +262,7 @@ class Study:
         line as a probability, a score or the risk at the horizon, and `covariates_alone` is the
         same without the features.
         """
-        both = (self._combined[ALL], self._held_out.covariates_alone)
+        both = (self._held_out.lines[system] for system in (COMBINED, COVARIATES_ALONE))
         line, alone = map(self.folds.each_row_once, both)
         table = self.subjects.to_frame("subject").assign(y=self.sample.outcome.y)
         if self.sample.is_clustered:
@@ -275,9 +280,7 @@ class Study:
         """The scores at each site, of models that were fitted on all the other sites."""
         rows = []
         for site, folds in validation.site_folds(self.sample, self.effort.seed).items():
-            found = validation.cross_validate(folds, [slice(None)])
-            systems = {COVARIATES_ALONE: found.covariates_alone, COMBINED: found.combined[0]}
-            for system, lines in (systems | {(HEADLINE, ADJUSTED): found.adjusted}).items():
+            for system, lines in validation.cross_validate(folds).lines.items():
                 rows.append((site, len(lines), *system, *folds.score(lines)))
         columns = ["site", "subjects", "method", "variant", *Estimate._fields]
         return pd.DataFrame(rows, columns=columns)
@@ -322,14 +325,17 @@ class Study:
 
     @cached_property
     def _held_out(self) -> validation.HeldOut:
-        columns, blocks = self.sample.features.columns, list(self.plan.blocks.values())
-        parts = [columns.get_indexer(names) for names in blocks] if len(blocks) > 1 else []
-        return validation.cross_validate(self.folds, [*parts, slice(None)])
+        return validation.cross_validate(self.folds, self._blocks)
 
     @property
-    def _combined(self) -> dict[str, np.ndarray]:
-        combined = self._held_out.combined
-        return dict(zip(self.plan.blocks, combined, strict=False)) | {ALL: combined[-1]}
+    def _blocks(self) -> dict[str, np.ndarray]:
+        """The columns of each block of features, if there are several."""
+        blocks, columns = self.plan.blocks, self.sample.features.columns
+        return {name: columns.get_indexer(blocks[name]) for name in blocks if len(blocks) > 1}
+
+    @property
+    def _chance(self) -> np.ndarray:
+        return np.full(len(self.folds.rows), self.sample.outcome.y.mean())
 
 
 def _named_models(models: Mapping[str, Any] | Sequence[Any], kind: str) -> dict[str, Any]:

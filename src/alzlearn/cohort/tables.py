@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from alzlearn.cohort import names
+from alzlearn.cohort.learner import COMBINED, COVARIATES_ALONE, HEADLINE
 from alzlearn.cohort.outcomes import METRIC_WORDS, expected
 from alzlearn.cohort.plan import ALL
-from alzlearn.cohort.study import COMBINED, COVARIATES_ALONE, HEADLINE, Study
+from alzlearn.cohort.study import Study
 from alzlearn.cohort.validation import sees_unlabelled, site_folds
 from alzlearn.evaluation.results import (
     DIFFERENCE_COLUMNS,
@@ -121,13 +122,8 @@ def column_roles(study: Study) -> pd.DataFrame:
 
 def result_rows(study: Study, dataset: str = "own") -> tuple[pd.DataFrame, pd.DataFrame]:
     """The study's rows of results.csv and of differences.csv, without the column `notebook`."""
-    about = {
-        "dataset": dataset,
-        "data_kind": _data_kind(study),
-        "task": " vs ".join(study.groups) or study.plan.outcome,
-        "protocol": _protocol(study),
-        "setting": "",
-    }
+    task = " vs ".join(study.groups) or study.plan.outcome
+    about = {"dataset": dataset, "task": task, "setting": "", **_about(study)}
     scores = study.scores.assign(**about, **_sizes(study.folds.splits))
     semi_supervised = [name for name, model in study.models.items() if sees_unlabelled(model)]
     n_unlabelled = len(study.intake.unlabelled.clusters)
@@ -147,8 +143,7 @@ def held_out_predictions(study: Study) -> pd.DataFrame:
     for (method, variant), lines in study.lines.items():
         table = {
             "subject": study.subjects.to_numpy()[folds.rows],
-            "data_kind": _data_kind(study),
-            "protocol": _protocol(study),
+            **_about(study),
             "method": method,
             "variant": variant,
             "split": folds.numbers,
@@ -198,7 +193,7 @@ def added_value_table(study: Study) -> pd.DataFrame:
     scores = select(study.scores, metric=study.metric)
     combined = scores[scores["variant"].str.startswith(COMBINED[1])]
     alone, whole, *blocks = estimate_cells(pd.concat([scores.head(1), combined]))
-    if below_chance(study):
+    if study.below_chance:
         alone += ", counted as chance"
     sizes = {name: len(each) for name, each in study.plan.blocks.items()}
     sizes[ALL] = study.sample.X.shape[1]
@@ -227,12 +222,6 @@ def side_by_side(rows: pd.DataFrame, index: list[str], columns: str) -> pd.DataF
     cells = rows.assign(cell=estimate_cells(rows))
     wide = cells.pivot_table("cell", index, columns, aggfunc="first", sort=False)
     return wide.rename_axis(columns=None).reset_index()
-
-
-def below_chance(study: Study) -> bool:
-    """Whether the gains are over chance, because the covariates alone do worse."""
-    alone = study.folds.score(study.lines[COVARIATES_ALONE]).value
-    return bool(alone < study.added_value["covariates_alone"].iloc[0])
 
 
 def _members(study: Study) -> dict[str, np.ndarray]:
@@ -278,17 +267,9 @@ def _by_group(study: Study, rows: list[list], first: str) -> pd.DataFrame:
     return table if study.groups else table.drop(columns=DIFFERENCE)
 
 
-def _data_kind(study: Study) -> str:
-    return "simulated" if study.own.simulated else "real"
-
-
-def _protocol(study: Study) -> str:
-    return "{}x{}_fold".format(*repeats_and_folds(study))
-
-
-def repeats_and_folds(study: Study) -> tuple[int, int]:
-    n_repeats = len(study.folds.rows) // len(study.subjects)
-    return n_repeats, len(study.folds.splits) // n_repeats
+def _about(study: Study) -> dict[str, str]:
+    protocol = f"{study.folds.n_repeats}x{study.folds.n_folds}_fold"
+    return {"data_kind": "simulated" if study.simulated else "real", "protocol": protocol}
 
 
 def _sizes(splits: list) -> dict[str, int]:

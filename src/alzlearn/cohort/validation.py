@@ -10,12 +10,12 @@ from scipy.special import logit
 from sklearn.base import clone
 from tqdm import tqdm
 
-from alzlearn.cohort.learner import fit_model
+from alzlearn.cohort.learner import COMBINED, System, fit_model
 from alzlearn.cohort.outcomes import METRIC_OF, measure
 from alzlearn.cohort.residuals import Adjustment
 from alzlearn.cohort.sample import Sample, deal_folds
 from alzlearn.compute.parallel import parallel_map
-from alzlearn.evaluation.intervals import Estimate, counted_rows, half_width, wilson
+from alzlearn.evaluation.intervals import Estimate, bounded, counted_rows, half_width
 from alzlearn.evaluation.protocols import NOBODY, Split
 
 # With more rows than this, new folds change the scores too little to be worth their time.
@@ -43,6 +43,14 @@ class Folds:
     def numbers(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.splits)), [len(split.test) for split in self.splits])
 
+    @property
+    def n_repeats(self) -> int:
+        return len(self.rows) // len(self.sample.clusters)
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.splits) // self.n_repeats
+
     def each_row_once(self, lines: np.ndarray) -> np.ndarray:
         """Each row's held-out line, averaged over the repeats."""
         return np.bincount(self.rows, lines) / np.bincount(self.rows)
@@ -67,12 +75,10 @@ class Folds:
             return Estimate(value, value - half, min(value + half, 1.0))
         counted = self.rows[counted_rows(metric, outcome.y[self.rows])]
         n = len(np.unique(self.sample.clusters[counted]))
-        if versus is not None:
-            half = max(half, wilson(0, n)[1])
-            most = 0.5 if (other[1] == 0.5).all() else 1.0  # nothing gains more over chance
-            return Estimate(value, max(value - half, -most), min(value + half, most))
-        low, high = wilson(value, n)
-        return Estimate(value, max(min(low, value - half), 0.0), min(max(high, value + half), 1.0))
+        if versus is None:
+            return bounded(value, half, n)
+        over_chance = (other[1] == 0.5).all()
+        return bounded(value, half, n, most_gain=0.5 if over_chance else 1.0)
 
     def _measure(self, metric: str, lines: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The metric, its value in each split, and each cluster's influence on it."""
@@ -90,12 +96,8 @@ class Folds:
 
 
 class HeldOut(NamedTuple):
-    """The held-out lines of each part of a `Model`, and the features' weights in each split."""
-
-    covariates_alone: np.ndarray
-    combined: list[np.ndarray]
-    adjusted: np.ndarray
-    weights: np.ndarray
+    lines: dict[System, np.ndarray]
+    weights: np.ndarray  # of the features, in each split
 
 
 def repeated_folds(sample: Sample, n_folds: int, n_repeats: int, seed: int) -> Folds:
@@ -122,17 +124,15 @@ def site_folds(sample: Sample, seed: int) -> dict[str, Folds]:
     return found
 
 
-def cross_validate(folds: Folds, blocks: list[np.ndarray | slice]) -> HeldOut:
-    """Fit the model afresh in each split, with each of these blocks of features."""
+def cross_validate(folds: Folds, blocks: Mapping[str, np.ndarray] | None = None) -> HeldOut:
+    """Fit the model afresh in each split."""
     sample, lines, weights = folds.sample, [], []
     for train, _, test in tqdm(folds.splits, "folds", delay=2, leave=False):
         model = fit_model(sample.take(train), folds.seed, blocks)
-        inputs = model.inputs(sample.X[test], sample.codes[test])
-        parts = (model.covariates_alone, *model.combined, model.adjusted)
-        lines.append([part.at(*inputs) for part in parts])
-        weights.append(model.combined[-1].features)
-    alone, *combined, adjusted = np.hstack(lines)
-    return HeldOut(alone, combined, adjusted, np.array(weights))
+        lines.append(model.at(sample.X[test], sample.codes[test]))
+        weights.append(model.lines[COMBINED].features)
+    joined = {system: np.concatenate([each[system] for each in lines]) for system in model.lines}
+    return HeldOut(joined, np.array(weights))
 
 
 def cross_validate_models(

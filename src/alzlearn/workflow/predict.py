@@ -10,15 +10,22 @@ import numpy as np
 import pandas as pd
 
 from alzlearn.cohort import prediction, predictions_page
+from alzlearn.cohort.names import values_by_region
+from alzlearn.cohort.page import PAGE
 from alzlearn.cohort.prediction import Predictions, apply_model
-from alzlearn.cohort.predictions_page import MARKER, PICTURES, RECALIBRATED, TITLE, with_link
-from alzlearn.cohort.regions import values_by_region
+from alzlearn.cohort.predictions_page import PICTURES, RECALIBRATED, with_link
 from alzlearn.cohort.saved import MODEL_FILE, SavedModel, load_model
-from alzlearn.compute.files import replacing, write_bytes, write_csv, write_text
+from alzlearn.compute.files import (
+    is_unedited,
+    read_ledger,
+    replacing,
+    write_bytes,
+    write_csv,
+    write_text,
+)
 from alzlearn.compute.parallel import parallel_map, use_workers
 from alzlearn.datasets.cohort import RECIPE_COLUMN
 from alzlearn.plots.style import as_png, use_style
-from alzlearn.report.blocks import write_standalone
 from alzlearn.report.executed import OWN_COHORT
 from alzlearn.userdata.tables.cells import listed
 from alzlearn.workflow.folders import RunFolders, as_typed
@@ -27,7 +34,7 @@ if TYPE_CHECKING:  # a table is predicted without the libraries that read and dr
     from alzlearn.imaging.pipeline import ProcessedScans
 
 OUTPUT = "predictions"
-TABLE, Z_SCORES = f"{OUTPUT}.csv", f"{OUTPUT}/z_scores.csv"
+TABLE, HTML, Z_SCORES = f"{OUTPUT}.csv", f"{OUTPUT}.html", f"{OUTPUT}/z_scores.csv"
 # One colour scale for everyone, so that an ordinary brain looks pale.
 Z_LIMIT = 6.0
 
@@ -36,22 +43,22 @@ def predict(folders: RunFolders, settings: Mapping[str, Any]) -> None:
     """Write predictions and their page to a new folder below a run's reports, and a copy above.
 
     `settings` has `features`, or `scans` with or without `labels`; and where needed `model`, in
-    place of the run's own, `data`, `atlas`, `in_mni` and `jobs`.
+    place of the run's own, `jobs` and the settings of a `ScanPipeline`.
     """
-    names = ("model", "features", "scans", "labels", "atlas", "data")
+    names = ("model", "features", "scans", "labels", "atlas")
     paths = {name: Path(settings[name]) for name in names if settings.get(name)}
     model = load_model(paths.get("model") or _model_of(folders))
     if ("features" in paths) == ("scans" in paths):
         raise ValueError("Give the new subjects as either FEATURES or SCANS.")
     if "labels" in paths and "scans" not in paths:
         raise ValueError("LABELS goes with SCANS. FEATURES has its own groups: drop LABELS.")
-    for name in paths.keys() - {"model", "data"}:
+    for name in paths.keys() - {"model"}:
         folders.check_input(name, paths[name])
     use_style()
     with folders.locked():
         if "scans" in paths:
             use_workers(settings.get("jobs", 1))
-            found, scans = _predict_scans(folders, model, paths, settings.get("in_mni"))
+            found, scans = _predict_scans(folders, model, paths, settings)
         else:
             found, scans = apply_model(model, paths["features"]), None
         folders.create()
@@ -60,9 +67,10 @@ def predict(folders: RunFolders, settings: Mapping[str, Any]) -> None:
             if scans:
                 pictures = _write_pictures(draft, place, model, scans, paths.get("atlas"))
                 table = table.join(pictures, on="subject")
-            page = _write(folders, draft, place, found, table)
+            _write(folders, draft, place, found, table)
+        _link_reports(folders.reports)
     print(predictions_page.summary(found), *predictions_page.new_places(found), sep="\n")
-    print(*found.warnings, f"Open {as_typed(page)}", sep="\n")
+    print(*found.warnings, f"Open {as_typed(folders.reports / HTML)}", sep="\n")
 
 
 def _model_of(folders: RunFolders) -> Path:
@@ -81,7 +89,7 @@ def _next_place(reports: Path, draft: Path) -> str:
     taken = [int(path.name) for path in reports.glob(f"{OUTPUT}/*") if path.name.isdecimal()]
     number = max(taken, default=0) + 1
     if not taken and (reports / TABLE).exists():
-        for path in filter(Path.exists, (reports / n for n in (TABLE, f"{OUTPUT}.html", Z_SCORES))):
+        for path in filter(Path.exists, (reports / n for n in (TABLE, HTML, Z_SCORES))):
             write_bytes(draft / OUTPUT / f"{number:03}" / path.name, path.read_bytes())
         number += 1
     return f"{OUTPUT}/{number:03}"
@@ -89,7 +97,7 @@ def _next_place(reports: Path, draft: Path) -> str:
 
 def _write(
     folders: RunFolders, draft: Path, place: str, found: Predictions, table: pd.DataFrame
-) -> Path:
+) -> None:
     rounded = table.round(dict.fromkeys(["predicted", "probability", "covariates_alone"], 4))
     rounded["likelihood_ratio"] = table["likelihood_ratio"].map(lambda x: float(f"{x:.4g}"))
     write_csv(draft / place / TABLE, rounded)
@@ -98,26 +106,30 @@ def _write(
         write_csv(draft / place / "validation.csv", found.validation.round(4))
     if found.recalibrated:
         found.recalibrated.write(draft / place / RECALIBRATED, with_subjects=True)
-    for name, up in (("index.html", ""), (f"{OWN_COHORT}/index.html", "../")):
-        report = folders.reports / name
-        if report.is_file() and MARKER in (html := report.read_text("utf-8")):
-            write_text(draft / name, with_link(html, up))
     page = predictions_page.build(found, table, draft, f"reports/{folders.name}/{place}")
-    write_standalone(folders.reports, f"{place}/{OUTPUT}", TITLE, page, draft)
-    return write_standalone(folders.reports, OUTPUT, TITLE, page, draft)
+    write_text(draft / HTML, page)
+    write_text(draft / place / HTML, page.replace(f'<a href="{place}/', '<a href="'))
+
+
+def _link_reports(reports: Path) -> None:
+    """Link the predictions from each report of the run's study that the user has not edited."""
+    files = reports / OWN_COHORT  # which has a ledger of its own, if `Study.save` wrote it
+    for home, name in ((reports, PAGE), (reports, f"{OWN_COHORT}/{PAGE}"), (files, PAGE)):
+        if is_unedited(home, name, read_ledger(home)):
+            up = "" if home / name == reports / PAGE else "../"
+            with replacing(home, outdated=()) as draft:
+                write_text(draft / name, with_link((home / name).read_text("utf-8"), up))
 
 
 def _predict_scans(
-    folders: RunFolders, model: SavedModel, paths: Mapping[str, Path], in_mni: bool | None
+    folders: RunFolders, model: SavedModel, paths: Mapping[str, Path], settings: Mapping[str, Any]
 ) -> tuple[Predictions, "ProcessedScans"]:
     """The settings and the table of covariates are checked before any scan is opened."""
     from alzlearn.cohort.loading import by_subject
-    from alzlearn.userdata.scan_cohort import ScanSettings
+    from alzlearn.userdata.scan_cohort import ScanPipeline
 
-    in_mni = model.scan_recipe.startswith("already in MNI") if in_mni is None else in_mni
-    data = paths.get("data", folders.root / "data" / "raw")
-    how = ScanSettings(data, folders.cache, in_mni, paths.get("atlas"))
-    prediction.require_recipe(model, how.recipe())
+    how = ScanPipeline(settings, folders.root, folders.cache, model.scan_recipe)
+    prediction.require_recipe(model, how.process({}).recipe)
     measures, covariates = _measures(model), [each["name"] for each in model.covariates]
     if missing := measures.index[~measures.isin(how.feature_names())].tolist():
         raise ValueError(
@@ -136,7 +148,7 @@ def _predict_scans(
         )
     folders.create()
     subjects = pd.DataFrame({"group": np.nan, "label": "scans"}, known.index)
-    cohort, scans, _ = how.measure(paths["scans"], labels if has_labels else None, subjects)
+    cohort, scans, _ = how.measure_folder(paths["scans"], labels if has_labels else None, subjects)
     reasons = cohort.left_out.set_index("subject")["reason"]
     features = cohort.features[measures].set_axis(measures.index, axis=1)
     features = features.reindex([*features.index, *reasons.index])
