@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from alzlearn.datasets.simulated_confounded import simulate_confounded
+from alzlearn.datasets import simulate_confounded
 
 # From a seed, and whether there is an effect, to a table and the keys of its plan.
 Kind = Callable[[int, bool], tuple[pd.DataFrame, dict]]

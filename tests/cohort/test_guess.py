@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from alzlearn import analyse
 from alzlearn.compute.files import write_csv
-from alzlearn.datasets.simulated_multimodal import simulate_multimodal
+from alzlearn.datasets import simulate_multimodal
 from alzlearn.imaging.atlas import aal
 
 N = 40
