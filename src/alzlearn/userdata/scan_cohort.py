@@ -1,7 +1,6 @@
 """A user's scans and what is known of their subjects, as a cohort."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -80,78 +79,6 @@ class ScanPipeline:
         if not len(cohort.features):
             raise ValueError(f"{folder} has nothing to analyse. {all_failed(processed)}")
         return cohort, processed, files
-
-
-@dataclass(frozen=True)
-class ScanSettings:
-    """How all scans of one cohort are measured. `data` is the folder that holds the template."""
-
-    data: Path
-    cache: Path
-    in_mni: bool
-    atlas: Path | None
-
-    def measure(
-        self, folder: Path, labels: Path | None, subjects: pd.DataFrame
-    ) -> tuple[Cohort, ProcessedScans, list[Path]]:
-        """A folder's scans as a cohort, with their quality control and the files that were read.
-
-        `subjects` has the `group` and `label` of each row of the table `labels`, if there is one.
-        """
-        table = read_cells(labels) if labels else None
-        paths, no_scan = find_scans(folder, table, subjects.index, self.in_mni)
-        if not paths or (labels and not subjects.index.isin(list(paths)).any()):
-            examples = "".join(f" {name}: {why}." for name, why in list(no_scan.items())[:3])
-            who = f"subject of {labels}" if labels else "subject"
-            raise ValueError(f"No {who} has a scan in {folder}.{examples}")
-        notes = []
-        if labels and (strangers := [name for name in paths if name not in subjects.index]):
-            notes.append(f"Unlabelled, as {labels.name} has no row for them: {listed(strangers)}.")
-        processed = self.process(paths)
-        if not len(processed.features):
-            raise ValueError(f"{folder} has nothing to analyse. {all_failed(processed)}")
-        return scan_cohort("own", processed, subjects, no_scan, notes), processed, self.files(paths)
-
-    def process(self, scans: Mapping[str, Path]) -> ProcessedScans:
-        return process_scans(
-            scans,
-            template=None if self.in_mni else load_template(self.data),
-            cache=self.cache,
-            in_mni=self.in_mni,
-            atlas=self.atlas,
-        )
-
-    def recipe(self) -> str:
-        """The `recipe` that a cohort measured in this way has."""
-        return self.process({}).recipe
-
-    def feature_names(self) -> list[str]:
-        return load_atlas(self.atlas).feature_names
-
-    def files(self, scans: Mapping[str, Path]) -> list[Path]:
-        """Every file that processing these scans reads."""
-        images = [*scans.values(), *([self.atlas] if self.atlas else [])]
-        return [file for image in images for file in scan_files(image)]
-
-
-def scan_cohort(
-    name: str,
-    processed: ProcessedScans,
-    subjects: pd.DataFrame,
-    no_scan: dict[str, str],
-    notes: list[str],
-) -> Cohort:
-    """The subjects whose scan passed. Those with `no_scan` or a failed one are left out."""
-    reasons = no_scan | processed.left_out.set_index("subject")["reason"].to_dict()
-    return Cohort(
-        name=name,
-        simulated=False,
-        features=processed.features,
-        subjects=subjects.reindex(processed.features.index),
-        left_out=left_out_table(reasons, subjects),
-        notes=(*notes, *processed.notes, *_failures_by_group(processed, subjects)),
-        recipe=processed.recipe,
-    )
 
 
 def _failures_by_group(processed: ProcessedScans, subjects: pd.DataFrame) -> list[str]:
