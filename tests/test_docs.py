@@ -38,9 +38,9 @@ def test_the_readmes_example_runs(capsys):
     assert_prints_what_its_comments_say(code, capsys)
 
 
-def test_the_api_page_has_a_section_for_each_public_name():
-    headings = " ".join(section.splitlines()[0] for section in API)
-    assert sorted(re.findall(r"`(\w+)`", headings)) == sorted(alzlearn.__all__)
+def test_the_api_page_calls_each_public_name_in_an_example():
+    called = re.findall(r"\b(\w+)\(", "".join(examples("".join(API))))
+    assert set(alzlearn.__all__) <= set(called)
 
 
 @pytest.mark.parametrize("section", API, ids=lambda section: section.splitlines()[0])
@@ -86,6 +86,10 @@ def test_the_commands_and_modules_that_a_page_names_exist(page):
         assert set(re.findall(r"\b([A-Z_]+)=", words)) <= MAKE_SETTINGS
     for name in re.findall(r"`(alzlearn(?:\.\w+)+)", text):
         pkgutil.resolve_name(name)
+    for name in re.findall(r"python -m (benchmarks\.\w+)", text):
+        assert (ROOT / f"{name.replace('.', '/')}.py").is_file()
+    for name in re.findall(r"`(?:pytest -s )?((?:src|tests|benchmarks)/[\w/.]+)`", text):
+        assert (ROOT / name).exists()
 
 
 def test_make_help_lists_every_target_and_setting():
