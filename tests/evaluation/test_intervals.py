@@ -11,7 +11,6 @@ from sklearn import metrics
 from alzlearn.evaluation import protocols
 from alzlearn.evaluation.intervals import (
     METRICS,
-    difference_interval,
     measure_splits,
     score_interval,
 )
@@ -82,7 +81,7 @@ def test_repeated_folds_get_nadeau_and_bengios_interval_with_a_floor(hard_subjec
     pulls = np.bincount(rows, (by_fold - by_fold.mean(axis=1, keepdims=True)).ravel()) / 400
     first_term = np.sum(pulls**2) if hard_subjects else gaps.var(ddof=1) / 20
     spread = np.sqrt(first_term + gaps.var(ddof=1) * 20 / 80)
-    found = difference_interval(outcome(experiment, right), outcome(experiment, True), "accuracy")
+    found = score_interval(outcome(experiment, right), "accuracy", outcome(experiment, True))
     assert found[1:] == pytest.approx(stats.t.interval(0.95, 19, gaps.mean(), spread))
 
 
@@ -140,7 +139,7 @@ def test_folds_that_all_agree_still_get_an_interval():
 def test_methods_that_agree_on_a_few_rows_are_not_proved_equal():
     same = outcome(protocols.repeated_folds(task_of(12), 0, n_folds=3, n_repeats=10), True)
     bound = stats.binomtest(0, 12).proportion_ci(method="wilson").high
-    assert difference_interval(same, same, "accuracy") == pytest.approx((0, -bound, bound))
+    assert score_interval(same, "accuracy", same) == pytest.approx((0, -bound, bound))
 
 
 def test_draws_from_one_pool_cover_the_truth_though_their_test_rows_overlap():
@@ -152,15 +151,16 @@ def test_draws_from_one_pool_cover_the_truth_though_their_test_rows_overlap():
         chance = rng.choice([0.1, 0.9], 200, p=[0.25, 0.75])[rows]
         right = rng.random(len(rows)) < chance + rng.normal(0, 0.03, 12).repeat(180)
         perfect = outcome(experiment, True)
-        _, low, high = difference_interval(outcome(experiment, right), perfect, "accuracy")
+        _, low, high = score_interval(outcome(experiment, right), "accuracy", perfect)
         covered.append(low < 0.7 - 1 < high)
     assert 0.93 <= np.mean(covered) < 0.995
 
 
 def test_methods_tested_on_other_rows_cannot_be_paired():
     folds = (protocols.repeated_folds(task_of(40), seed, n_folds=4, n_repeats=1) for seed in (0, 1))
+    first, second = (outcome(each, True) for each in folds)
     with pytest.raises(ValueError, match="same rows"):
-        difference_interval(*(outcome(each, True) for each in folds), "accuracy")
+        score_interval(first, "accuracy", second)
 
 
 def test_the_margin_of_a_mean_over_four_like_sets_is_half_of_theirs():

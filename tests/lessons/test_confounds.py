@@ -6,7 +6,6 @@ from builders.lessons import NOTEBOOKS, feedback, tagged
 
 from alzlearn.cohort import Effort
 from alzlearn.evaluation.results import select
-from alzlearn.lessons.confounds import penalty_aucs
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +39,14 @@ def test_the_exercise_finds_more_than_the_confound_where_there_is_an_effect(less
 
 
 def test_a_penalty_worsens_the_fit_and_improves_the_predictions(lesson):
-    found = penalty_aucs(lesson["ridge"], lesson["load_csf"](), 0)
+    found = lesson["aucs"] / 100
     fit, new = found.to_numpy().T
     assert fit[0] > 0.999 and fit[-1] < 0.95 and new[0] < new.max() - 0.15
     assert np.interp(127, found.index, new) > new.max() - 0.02
 
 
 def test_only_the_free_shuffle_takes_the_confound_for_a_discovery(lesson):
-    (true, *_), free, linked = map(np.array, lesson["gaps"].values())
+    (true, *_), free, linked = lesson["gaps"].to_numpy().T
     assert lesson["p_value"](true, free) < 0.025 < lesson["p_value"](true, linked)
     assert abs(free.mean()) < 0.1 * true
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +13,15 @@ from alzlearn import DDL, NDDL
 from alzlearn.baselines.perceptron import Perceptron
 from alzlearn.datasets.images import ImageSet
 from alzlearn.dictionary import DictionaryClassifier
-from alzlearn.evaluation import Method, evaluate, final_experiment, scores, select, training_subset
+from alzlearn.evaluation import (
+    Method,
+    evaluate,
+    final_experiment,
+    hold_out,
+    scores,
+    select,
+    training_subset,
+)
 from alzlearn.evaluation.results import differences
 from alzlearn.lessons import dictionaries as lesson
 from alzlearn.workflow.record import read_record
@@ -67,12 +76,12 @@ def test_the_exercises_add_up_to_an_nddl_as_good_as_the_packages():
 def test_sharing_a_dictionary_changes_no_score():
     tried = try_readings()
     assert len(tried) == 5 and tried["value"].nunique() > 3  # DDL has no copies to train on
-    for (*key, name), value in tried["value"].items():
+    for *key, name, value in tried[["method", "variant", "setting", "value"]].to_numpy():
         classifier, sees_copies = CLASSIFIERS[name]
         alone = DictionaryClassifier(DICTIONARIES[*key], classifier, sees_copies=sees_copies)
         assert scores(evaluate([FINAL], [Method(*key, alone)]))["value"].item() == value
-    finalist = ("NDDL", "plain", "net")
-    pd.testing.assert_frame_equal(try_readings([finalist]), tried.loc[[finalist]])
+    finalist = select(tried, method="NDDL", setting="net").reset_index(drop=True)
+    pd.testing.assert_frame_equal(try_readings([("NDDL", "plain", "net")]), finalist)
 
 
 def test_each_method_is_chosen_by_its_own_score_with_ties_to_the_first_and_never_a_control():
@@ -84,25 +93,26 @@ def test_each_method_is_chosen_by_its_own_score_with_ties_to_the_first_and_never
         ("NDDL", "b", "net"): 0.6,
         ("NDDL", "b", "near"): 0.7,
     }
-    tried = pd.DataFrame({"value": values}).rename_axis(["method", "dictionary", "classifier"])
+    tried = (
+        pd.DataFrame({"value": values}).rename_axis(["method", "variant", "setting"]).reset_index()
+    )
     winners = [("DDL", "a", "net"), ("NDDL", "a", "net")]
     assert lesson.leaders(tried, ["method"]) == winners
-    assert lesson.leaders(tried, ["method", "classifier"]) == [*winners, ("NDDL", "b", "near")]
+    assert lesson.leaders(tried, ["method", "setting"]) == [*winners, ("NDDL", "b", "near")]
 
 
 def test_the_finalists_are_judged_on_training_images_that_the_first_round_did_not_use():
-    ((train, _, validation),) = lesson.second_round(FINAL, 300).splits
-    assert (len(train), len(validation), len({*train, *validation})) == (270, 30, 300)
-    assert max(*train, *validation) < IMAGES.n_train
-    first_round = set(map(bytes, training_subset(IMAGES, 100).X))
-    assert first_round <= set(map(bytes, IMAGES.X[train]))
+    first_round, pool = (training_subset(IMAGES, n) for n in (100, 300))
+    ((train, _, validation),) = hold_out(pool, "validation_of_finalists", 270).splits
+    assert set(map(bytes, pool.X[validation])) <= set(map(bytes, IMAGES.X[: IMAGES.n_train]))
+    assert set(map(bytes, first_round.X)) <= set(map(bytes, pool.X[train]))
 
 
 def test_each_seed_is_another_fit_and_a_single_fit_pairs_with_them_all():
     ddl, nddl = (
         Method(*key, DictionaryClassifier(d, NEIGHBOUR)) for key, d in DICTIONARIES.items()
     )
-    seeded = lesson.with_seeds(FINAL, 3)
+    seeded = replace(FINAL, splits=FINAL.splits * 3)
     (several,), (single,) = evaluate([seeded], [nddl]), evaluate([FINAL], [ddl])
     assert several.predictions.groupby("split")["predicted"].agg(tuple).nunique() > 1
     paired = [several, lesson.beside_each_seed(single, [seeded])]

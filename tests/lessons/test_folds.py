@@ -12,7 +12,7 @@ from alzlearn.baselines.svm import MatrixSVC
 from alzlearn.datasets import load_csf
 from alzlearn.dictionary import DictionaryClassifier
 from alzlearn.evaluation import Method, cohort_task, evaluate, repeated_folds, scores, select
-from alzlearn.lessons.folds import copies_before_split, scaling_table, with_shuffled_labels
+from alzlearn.lessons.folds import copies_before_split, scaling_table
 from alzlearn.workflow.record import read_record
 
 CSF, FOLDS = cohort_task(load_csf(), "impaired vs HC"), {"n_folds": 3, "n_repeats": 1}
@@ -54,7 +54,8 @@ def test_the_shuffle_test_catches_the_lessons_own_leak_and_passes_its_honest_twi
 def test_choosing_a_reading_inside_the_folds_scores_chance_on_shuffled_labels():
     model = DictionaryClassifier(NDDL((20, 10), unit=1.0), MatrixSVC())
     grid = {"normalisation": ["unit_columns", "standardised"], "sees_copies": [False, True]}
-    tasks = [with_shuffled_labels(CSF.take(np.arange(120)), seed) for seed in range(4)]
+    few = CSF.take(np.arange(120))
+    tasks = [replace(few, y=np.random.default_rng(seed).permutation(few.y)) for seed in range(4)]
     found = [auc(repeated_folds(t, 0, **FOLDS), GridSearchCV(model, grid, cv=2)) for t in tasks]
     assert abs(np.mean(found) - 0.5) < 0.08
 

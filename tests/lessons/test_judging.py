@@ -10,17 +10,15 @@ RECORD = read_record(ROOT)
 
 @pytest.mark.parametrize("paper", ["MLAR", "NDDL"])
 def test_the_recorded_run_bears_out_all_five_lines_of_a_diagnosis(paper):
-    lines = dict(diagnose(paper, RECORD.results, RECORD.differences))
-    assert len(lines) == 5 and [line for line, holds in lines.items() if not holds] == []
+    lines = diagnose(paper, RECORD.results, RECORD.differences).splitlines()
+    assert len(lines) == 5 and [line for line in lines if "These results do not" in line] == []
 
 
 @pytest.mark.parametrize("paper", ["MLAR", "NDDL"])
 def test_a_line_says_so_where_the_results_contradict_it_or_lack_it(paper):
     tables = (RECORD.results.assign(value=0.7), RECORD.differences.assign(value=0.1))
-    lines = dict(diagnose(paper, *tables))
-    assert not any(lines.values()) and "do not bear that out" in next(iter(lines))
-    for line, holds in diagnose(paper, *(table[:0] for table in tables)):
-        assert holds is None and "do not measure" in line
+    assert diagnose(paper, *tables).count("do not bear that out") == 5
+    assert diagnose(paper, *(table[:0] for table in tables)).count("do not measure") == 5
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ NOT_A_FORMULA = r"$\nonsense$"
 
 def test_a_dot_and_its_interval_lie_on_the_line_that_has_their_name():
     _, (ax,) = panels(1, (3, 2))
-    draw_intervals(ax, pd.DataFrame(ESTIMATE, ["b"]), ["a", "b"], shift=0.1)
+    draw_intervals(ax, pd.DataFrame(ESTIMATE, ["b"]), ["a", "b"])
     lines, dots = ax.collections
-    np.testing.assert_allclose(lines.get_segments(), [[[60, 1.1], [90, 1.1]]])
-    np.testing.assert_allclose(dots.get_offsets(), [[70, 1.1]])
+    np.testing.assert_allclose(lines.get_segments(), [[[60, 1], [90, 1]]])
+    np.testing.assert_allclose(dots.get_offsets(), [[70, 1]])
     assert [label.get_text() for label in ax.get_yticklabels()] == ["a", "b"]
 
 

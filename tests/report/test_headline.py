@@ -9,9 +9,7 @@ from scipy import stats
 
 from alzlearn.evaluation.results import DIFFERENCE_COLUMNS, ESTIMATE, SCORE_COLUMNS
 from alzlearn.report import headline
-from alzlearn.report.headline import image_notes, paper_answers
-from alzlearn.studies import verdict_views
-from alzlearn.studies.verdict_views import gain_table, logistic_table, plot_answers, verdict_table
+from alzlearn.report.headline import Headline, image_notes, logistic_table, verdict_table
 from alzlearn.studies.verdicts import judge_claims, pooled
 from alzlearn.workflow.store import read_stored
 
@@ -53,7 +51,7 @@ GAPS = pd.DataFrame(
     ],
     columns=DIFFERENCE_COLUMNS,
 )
-FOUND = judge_claims(RESULTS, GAPS)
+FOUND = Headline(RESULTS, GAPS)
 
 
 def plain(markdown):
@@ -61,7 +59,7 @@ def plain(markdown):
 
 
 def test_each_paper_gets_its_mean_gain_over_all_cohorts_in_at_most_eight_numbers():
-    _, mlar, nddl = paragraphs = [plain(each) for each in paper_answers(FOUND, GAPS)]
+    _, mlar, nddl = paragraphs = [plain(each) for each in FOUND.paragraphs()]
     assert "24.4 percentage points" in mlar
     assert mlar.endswith(
         "three public dementia data sets it adds +1.0 ± 11.4, which rules out a gain of that size "
@@ -74,7 +72,7 @@ def test_each_paper_gets_its_mean_gain_over_all_cohorts_in_at_most_eight_numbers
 
 
 def test_the_table_shows_every_cohort_and_whether_the_claim_is_excluded():
-    table = gain_table(FOUND, GAPS).set_index("data")
+    table = FOUND.gain_table().set_index("data")
     assert list(table.index[:4]) == ["spinal fluid", "brain scans", "handwriting", "their mean"]
     assert list(table.iloc[-1]) == ["yes", "no"]
 
@@ -100,15 +98,15 @@ def test_the_mean_gains_interval_covers_the_truth_however_the_cohorts_differ(spr
 
 def test_a_verdict_says_so_if_the_claimed_value_is_excluded():
     assert "replicates within one point; the claimed value is excluded" in set(
-        verdict_table(FOUND)["verdict"]
+        verdict_table(FOUND.claims)["verdict"]
     )
     lower = judge_claims(RESULTS.eval("ci_low = ci_low - 0.01"), GAPS)
     assert "inconclusive; the claimed value is excluded" in set(verdict_table(lower)["verdict"])
 
 
 def test_cifar_is_no_evidence_about_svhn_and_an_untested_claim_is_not_drawn():
-    assert not FOUND.query("dataset == 'svhn'")["evidence"].any()
-    drawn = plot_answers(FOUND, GAPS).axes[-1].get_yticklabels()
+    assert not FOUND.claims.query("dataset == 'svhn'")["evidence"].any()
+    drawn = FOUND.figure().axes[-1].get_yticklabels()
     assert [label.get_text() for label in drawn] == ["digits", "photographs"]
 
 
@@ -127,10 +125,10 @@ def test_the_notes_give_the_nearest_neighbour_and_tell_the_networks_apart():
 
 
 def test_a_run_with_no_result_still_gets_its_pages():
-    nothing = (RESULTS[:0], GAPS[:0])
-    assert "did not test" in headline.answers(*nothing).cells[0]["source"]
-    assert "None of the" in headline.verdicts(*nothing).cells[0]["source"]
-    assert len(headline.on_cohorts(*nothing).cells) == 1
+    nothing = Headline(RESULTS[:0], GAPS[:0])
+    assert "did not test" in nothing.answers()[0].data
+    assert "None of the" in nothing.verdicts()[0].data
+    assert len(nothing.on_cohorts()) == 1
 
 
 @pytest.mark.parametrize("folder", ["tests/released/a877e06", "reports/recorded"])
@@ -138,16 +136,17 @@ def test_stored_results_fill_every_block_of_the_readme(folder):
     stored = read_stored([ROOT / folder])
     names = re.findall("<!-- end of (.*) -->", (ROOT / "README.md").read_text("utf-8"))
     blank = "".join(f"<!-- {name} -->\nstale\n<!-- end of {name} -->\n" for name in names)
-    filled = headline.with_headlines(blank, stored.results, stored.differences)
+    found = Headline(stored.results, stored.differences)
+    filled = found.fill(blank)
     assert names and "stale" not in filled and ".ipynb" not in filled
-    assert headline.with_headlines(filled, stored.results, stored.differences) == filled
+    assert found.fill(filled) == filled
 
 
 @pytest.mark.parametrize(
     "address",
     [
-        verdict_views.ON_IMAGES,
-        *verdict_views.ON_ADNI.values(),
+        headline.ON_IMAGES,
+        *headline.ON_ADNI.values(),
         headline.ON_COHORTS,
         headline.ON_VERDICTS,
     ],

@@ -1,10 +1,17 @@
+import re
+
 import pandas as pd
 import pytest
 
 from alzlearn.evaluation.results import DIFFERENCE_COLUMNS, SCORE_COLUMNS, select
 from alzlearn.evaluation.tasks import NDDL_TASKS
-from alzlearn.studies.claims import claimed_gains, claimed_scores
-from alzlearn.studies.verdicts import judge_claims, judge_gain, judge_score
+from alzlearn.studies.verdicts import (
+    claimed_gains,
+    claimed_scores,
+    judge_claims,
+    judge_gain,
+    judge_score,
+)
 
 MNIST = {"dataset": "mnist", "task": "ten classes", "protocol": "test_set"}
 PET = {"dataset": "adni", "task": "AD vs HC", "protocol": "paper_3_fold_transductive"}
@@ -73,7 +80,7 @@ def test_other_real_data_is_evidence_and_no_verdict():
     csf = PET | {"dataset": "csf", "task": "impaired vs HC"}
     found = verdict_on("MLAR accuracy", "adni", [row(0.9, 1, **csf, **MLAR)])
     assert found["verdict"] == "needs ADNI" and found[["value", "tested_on"]].isna().all()
-    assert found["evidence"] == [("csf", 0.95, 0.9, 1)]
+    assert found["evidence"].split() == ["real", "CSF:", "95.0", "[90.0,", "100.0]"]
 
 
 def test_evidence_comes_from_each_cohort_whose_task_is_alike():
@@ -82,8 +89,8 @@ def test_evidence_comes_from_each_cohort_whose_task_is_alike():
         row(0.7, 0.8, dataset=d, task=t, protocol="best_chance", **NDDL) for d, t in tasks.items()
     ]
     found = (verdict_on("NDDL accuracy", "adni", rows, task=t)["evidence"] for t in NDDL_TASKS)
-    names = [[each.dataset for each in evidence] for evidence in found]
-    assert names == [["csf", "darwin"], ["csf", "mci_fdg"], []]
+    names = [re.findall("real (.*?):", evidence) for evidence in found]
+    assert names == [["CSF", "handwriting"], ["CSF", "FDG-PET"], []]
 
 
 @pytest.mark.parametrize(("high", "excluded"), [(0.985, True), (0.995, False)])

@@ -14,9 +14,7 @@ from PIL import Image
 
 from alzlearn.compute.files import write_text
 from alzlearn.evaluation.results import select
-from alzlearn.report.headline import count_verdicts, with_headlines
-from alzlearn.studies.verdict_views import gain_table, verdict_table
-from alzlearn.studies.verdicts import judge_claims
+from alzlearn.report.headline import Headline, verdict_table
 from alzlearn.workflow.folders import RunFolders
 from alzlearn.workflow.plan import Step, plan, write_stamp
 from alzlearn.workflow.record import OUTDATED, compare_with_record, read_record, record
@@ -34,14 +32,14 @@ def recorded():
 
 
 def test_the_readmes_table_and_figure_are_those_of_the_record(recorded):
-    found = judge_claims(recorded.results, recorded.differences)
+    found = Headline(recorded.results, recorded.differences)
     readme = (ROOT / "README.md").read_text("utf-8")
-    assert with_headlines(readme, recorded.results, recorded.differences) == readme
+    assert found.fill(readme) == readme
     for name in ("answers", "headline", "cohorts", "logistic", "ours"):
         empty = f"<!-- {name} -->\n<!-- end of {name} -->"
-        assert with_headlines(empty, recorded.results, recorded.differences) in readme
+        assert found.fill(empty) in readme
     with Image.open(ROOT / "reports" / "recorded" / "verdicts.png") as figure:
-        tables = (verdict_table(found), gain_table(found, recorded.differences))
+        tables = (verdict_table(found.claims), found.gain_table())
         assert figure.info["Description"] == "".join(table.to_json() for table in tables)
 
 
@@ -97,9 +95,9 @@ def test_the_record_has_a_page_and_an_executed_copy_of_every_notebook_in_under_1
 
 @pytest.mark.parametrize("name", ["index", VERDICT])
 def test_the_recorded_pages_show_the_records_own_verdicts(recorded, name):
-    found, text = judge_claims(recorded.results, recorded.differences), page(ROOT, name).get_text()
-    assert count_verdicts(found) in text and OUTDATED not in text
-    assert all(estimate in text for estimate in verdict_table(found)["ours"])
+    found, text = Headline(recorded.results, recorded.differences), page(ROOT, name).get_text()
+    assert found.count() in text and OUTDATED not in text
+    assert all(estimate in text for estimate in verdict_table(found.claims)["ours"])
 
 
 def commit(root):

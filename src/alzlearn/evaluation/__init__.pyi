@@ -1,8 +1,5 @@
-from .intervals import score_interval as score_interval
-from .intervals import wilson as wilson
 from .procedure import Method as Method
 from .procedure import evaluate as evaluate
-from .protocols import SMALLEST_CLASS as SMALLEST_CLASS
 from .protocols import equal_classes as equal_classes
 from .protocols import final_experiment as final_experiment
 from .protocols import hold_out as hold_out
@@ -14,6 +11,7 @@ from .tasks import AD_VS_HC as AD_VS_HC
 from .tasks import IMPAIRED_VS_HC as IMPAIRED_VS_HC
 from .tasks import MCI_GROUPS as MCI_GROUPS
 from .tasks import NDDL_TASKS as NDDL_TASKS
+from .tasks import SMALLEST_CLASS as SMALLEST_CLASS
 from .tasks import Task as Task
 from .tasks import cohort_task as cohort_task
 from .tasks import draw_groups as draw_groups

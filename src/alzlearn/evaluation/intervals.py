@@ -46,28 +46,22 @@ def bounded(value: float, half: float, n: int, most_gain: float | None = None) -
     return Estimate(value, max(value - half, -most_gain), min(value + half, most_gain))
 
 
-def score_interval(outcome: Outcome, metric: str) -> Estimate:
-    """A metric's mean over the splits."""
+def score_interval(outcome: Outcome, metric: str, versus: Outcome | None = None) -> Estimate:
+    """A metric's mean over the splits. With `versus`, the gain over that, paired by row."""
+    tested, splits = outcome.predictions, outcome.experiment.splits
     values, influence = _measure_outcome(outcome, metric)
-    is_one_share = len(values) == 1 and metric not in ("auc", "balanced_accuracy")
-    half = 0.0 if is_one_share else half_width(values, influence, outcome.experiment.splits)
-    return bounded(float(values.mean()), half, _distinct_rows(outcome, metric))
-
-
-def difference_interval(first: Outcome, second: Outcome, metric: str) -> Estimate:
-    """The first method's score minus the second's, paired by split and by row."""
+    counted = counted_rows(metric, tested["truth"].to_numpy())
+    n = len(np.unique(tested["row"].to_numpy()[counted]))
+    if versus is None:
+        is_one_share = len(values) == 1 and metric not in ("auc", "balanced_accuracy")
+        half = 0.0 if is_one_share else half_width(values, influence, splits)
+        return bounded(float(values.mean()), half, n)
     keys = ["split", "row", "truth"]
-    if not all(np.array_equal(first.predictions[key], second.predictions[key]) for key in keys):
+    if not all(np.array_equal(tested[key], versus.predictions[key]) for key in keys):
         raise ValueError("A paired difference needs two methods that were tested on the same rows.")
-    ours, theirs = _measure_outcome(first, metric), _measure_outcome(second, metric)
-    values, influence = ours[0] - theirs[0], ours[1] - theirs[1]
-    half = half_width(values, influence, first.experiment.splits)
-    return bounded(float(values.mean()), half, _distinct_rows(first, metric), most_gain=1.0)
-
-
-def _distinct_rows(outcome: Outcome, metric: str) -> int:
-    rows = outcome.predictions
-    return len(np.unique(rows["row"].to_numpy()[counted_rows(metric, rows["truth"].to_numpy())]))
+    other = _measure_outcome(versus, metric)
+    values, influence = values - other[0], influence - other[1]
+    return bounded(float(values.mean()), half_width(values, influence, splits), n, most_gain=1.0)
 
 
 def _measure_outcome(outcome: Outcome, metric: str) -> tuple[np.ndarray, np.ndarray]:

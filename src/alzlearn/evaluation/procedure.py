@@ -105,9 +105,8 @@ def evaluate(
     Examples
     --------
     >>> from sklearn.naive_bayes import GaussianNB
-    >>> from alzlearn.datasets.packaged import load_csf
-    >>> from alzlearn.evaluation.protocols import repeated_folds
-    >>> from alzlearn.evaluation.tasks import cohort_task
+    >>> from alzlearn.datasets import load_csf
+    >>> from alzlearn.evaluation import cohort_task, repeated_folds
     >>> folds = repeated_folds(cohort_task(load_csf(), "impaired vs HC"), 0, n_folds=3, n_repeats=1)
     >>> (outcome,) = evaluate([folds], [Method("Bayes", "plain", GaussianNB())])
     >>> outcome.predictions.columns.tolist()

@@ -10,11 +10,10 @@ from alzlearn.compute.checks import UNLABELLED
 from alzlearn.datasets.images import ImageSet
 from alzlearn.datasets.packaged import HELD_OUT, load_benchmark
 from alzlearn.dictionary.noise import Noise
-from alzlearn.evaluation.tasks import Task, image_task
+from alzlearn.evaluation.tasks import SMALLEST_CLASS, Task, image_task
 
 # The MLAR paper's cohort, by class number, and how many of each class it labels.
 PAPER_SIZES, PAPER_LABELLED = (75, 70), 30
-SMALLEST_CLASS = 6
 NOBODY = np.array([], dtype=int)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from alzlearn.evaluation.intervals import METRICS, difference_interval, score_interval
+from alzlearn.evaluation.intervals import METRICS, score_interval
 from alzlearn.evaluation.procedure import Outcome
 
 NAMES = ["dataset", "data_kind", "task", "protocol", "method", "variant", "setting"]
@@ -39,10 +39,8 @@ def scores(outcomes: Iterable[Outcome]) -> pd.DataFrame:
     Examples
     --------
     >>> from sklearn.naive_bayes import GaussianNB
-    >>> from alzlearn.datasets.packaged import load_csf
-    >>> from alzlearn.evaluation.procedure import Method, evaluate
-    >>> from alzlearn.evaluation.protocols import repeated_folds
-    >>> from alzlearn.evaluation.tasks import cohort_task
+    >>> from alzlearn.datasets import load_csf
+    >>> from alzlearn.evaluation import Method, cohort_task, evaluate, repeated_folds
     >>> task = cohort_task(load_csf(), "impaired vs HC")
     >>> folds = repeated_folds(task, 0, n_folds=5, n_repeats=1)
     >>> table = scores(evaluate([folds], [Method("Bayes", "default", GaussianNB())]))
@@ -66,7 +64,7 @@ def differences(outcomes: Sequence[Outcome], pairs: Iterable[tuple[str, str]]) -
             if second := found.get((experiment, setting, versus)):
                 head = (*names(first), second.method.name, second.method.variant)
                 for metric in _metrics(first):
-                    rows.append((*head, metric, *difference_interval(first, second, metric)))
+                    rows.append((*head, metric, *score_interval(first, metric, second)))
     return pd.DataFrame(rows, columns=DIFFERENCE_COLUMNS).round(6)
 
 

@@ -9,10 +9,11 @@ import pandas as pd
 
 from alzlearn.compute.checks import UNLABELLED
 from alzlearn.datasets.cohort import Cohort
+from alzlearn.datasets.download import OPEN_COHORTS
 from alzlearn.datasets.images import ImageSet
-from alzlearn.datasets.open_cohorts import OPEN_COHORTS
 from alzlearn.datasets.packaged import load_csf
 
+SMALLEST_CLASS = 6
 MCI_GROUPS = ("MCI", "MCI.C", "MCI.NC")
 # A task is named "positive class vs negative class".
 AD_VS_HC, IMPAIRED_VS_HC = "AD vs HC", "impaired vs HC"
@@ -104,7 +105,9 @@ def real_task(name: str, data: Path) -> Task:
     return cohort_task(load_csf() if name == "csf" else OPEN_COHORTS[name](data), REAL_TASKS[name])
 
 
-def require_a_task(pet: Cohort | None, multimodal: Cohort | None, needed: int) -> None:
+def require_a_task(
+    pet: Cohort | None, multimodal: Cohort | None, needed: int = SMALLEST_CLASS
+) -> None:
     """Refuse cohorts in which no two labels have enough subjects to be compared."""
     cohorts = [cohort for cohort in (pet, multimodal) if cohort]
     tasks = [cohort_task(cohort, name) for cohort in cohorts for name in NDDL_TASKS]

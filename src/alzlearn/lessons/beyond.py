@@ -1,12 +1,12 @@
-"""Lesson 6: its diagrams, its parts of the image sets, and the checks of its exercises."""
+"""Lesson 6: its diagram, its parts of the image sets, and the checks of its exercises."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from scipy.linalg import fractional_matrix_power
@@ -20,50 +20,19 @@ from alzlearn.dictionary.convolutional.patches import PatchLayer
 from alzlearn.evaluation.protocols import Experiment, hold_out
 from alzlearn.evaluation.tasks import Task, image_task
 from alzlearn.lessons.checking import call, check, expect
-from alzlearn.plots.style import BLUE, GREEN, GREY, ORANGE, PINK, panels
+from alzlearn.plots.style import ORANGE
 
-# The forest is MLAR's graph and the neighbours are LapSVM's, so they have those colours.
-GRAPH_COLOURS = {"no graph": GREEN, "forest": BLUE, "neighbours": ORANGE, "spectral": PINK}
 SHAPES = {784: (28, 28), 1024: (32, 32), 3072: (32, 32, 3)}
-STAGES = ("1. Cut into patches", "2. Match an atom", "3. Keep strong matches", "4. Pool")
+STAGES = {
+    "I": "1. Cut into patches",
+    "a": "2. Match an atom",
+    "b": "3. Keep strong matches",
+    "c": "4. Pool",
+}
 
 
-def plot_ensemble() -> Figure:
-    """A diagram: many kernels, each judged by left-out labels, then averaged."""
-    figure, (ax,) = panels(1, (7.0, 2.6))
-    ax.set(xlim=(0, 10), ylim=(-0.6, 3.6))
-    ax.axis("off")
-
-    def box(x: float, y: float, text: str, edge: str = GREY) -> None:
-        frame = {"boxstyle": "round,pad=0.5", "facecolor": "white", "edgecolor": edge}
-        ax.text(x, y, text, ha="center", va="center", bbox=frame)
-
-    def arrow(start: tuple[float, float], end: tuple[float, float]) -> None:
-        ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": GREY})
-
-    box(0.8, 1.5, "All rows,\nlabelled\nor not")
-    for height, (name, colour) in zip((3, 2, 1, 0), GRAPH_COLOURS.items(), strict=True):
-        box(3.4, height, f"Kernels: {name}", colour)
-        arrow((1.5, 1.5), (2.3, height))
-        arrow((4.5, height), (5.4, 1.2 + 0.2 * height))
-    box(6.5, 1.5, "How well does\neach predict a\nleft-out label?")
-    arrow((7.55, 1.5), (8.2, 1.5))
-    box(9.1, 1.5, "Average,\nwith those\nweights")
-    return figure
-
-
-def plot_trust(trust: Mapping[str, pd.Series]) -> Figure:
-    """One bar for each named fit, parted by the weight of each kind of graph."""
-    table = 100 * pd.DataFrame(trust).T
-    figure, (ax,) = panels(1, (7.0, 1.1 + 0.28 * len(table)))
-    table.plot.barh(stacked=True, color=GRAPH_COLOURS, width=0.75, ax=ax, legend=False)
-    ax.set(xlabel="weight (%)", xlim=(0, 100), ylim=(len(table) - 0.5, -0.5))
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
-    return figure
-
-
-def plot_patch_layer(layer: PatchLayer, image: np.ndarray, n_shown: int = 2) -> Figure:
-    """Follow a grey image, scaled from 0 to 1, through a first layer: one row for each atom."""
+def plot_patch_layer(layer: PatchLayer, image: np.ndarray) -> Figure:
+    """Follow a grey image, scaled from 0 to 1, through two atoms of a first layer."""
     maps = image[None, :, :, None].astype(np.float32)
     rows, columns = (
         np.eye(windows.shape[1], dtype=np.float32)
@@ -73,29 +42,23 @@ def plot_patch_layer(layer: PatchLayer, image: np.ndarray, n_shown: int = 2) -> 
     pooled, atoms = layer.pooled_codes(maps)[0] ** 2, layer.atoms_as_patches()[..., 0]
     # Atoms that vary most from one pixel to the next show the least to the eye.
     roughness = sum(np.abs(np.diff(atoms, axis=axis)).mean(axis=(1, 2)) for axis in (1, 2))
-    shown = np.argsort(roughness / atoms.std(axis=(1, 2)))[:n_shown]
+    shown = np.argsort(roughness / atoms.std(axis=(1, 2)))[:2]
 
-    figure = Figure(figsize=(8, 1.55 * n_shown), layout="constrained")
-    grid = figure.add_gridspec(n_shown, 4, width_ratios=(2, 1, 1, 1))
-    source = figure.add_subplot(grid[:, 0], title=STAGES[0], xticks=[], yticks=[])
-    source.imshow(image, cmap="Greys")
+    figure = Figure(figsize=(8, 3.1), layout="constrained")
+    axes = figure.subplot_mosaic("Iabc;Idef", width_ratios=(2, 1, 1, 1))
+    axes["I"].imshow(image, cmap="Greys")
     top, left = np.unravel_index(codes[..., shown[0]].argmax(), codes.shape[:2])
     corner, (height, width) = (float(left) - 0.5, float(top) - 0.5), layer.patch
-    source.add_patch(Rectangle(corner, width, height, fill=False, color=ORANGE, linewidth=2))
-    for row, k in enumerate(shown):
-        reach = np.abs(atoms[k]).max()
-        pictures = (
-            (atoms[k], {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}),
-            (codes[..., k], {"cmap": "Greys", "vmin": 0}),
-            (pooled[..., k], {"cmap": "Greys", "vmin": 0}),
-        )
-        for column, (picture, colours) in enumerate(pictures, start=1):
-            title = "" if row else STAGES[column]
-            ax = figure.add_subplot(grid[row, column], title=title, xticks=[], yticks=[])
-            ax.imshow(picture, **colours)
-            ax.annotate("→", (-0.1, 0.5), xycoords="axes fraction", ha="center", va="center")
-    for ax in figure.axes:
+    axes["I"].add_patch(Rectangle(corner, width, height, fill=False, color=ORANGE, linewidth=2))
+    for k, (first, second, third) in zip(shown, (list("abc"), list("def")), strict=True):
+        axes[first].imshow(atoms[k], cmap="RdBu_r", norm=CenteredNorm())
+        axes[second].imshow(codes[..., k], cmap="Greys", vmin=0)
+        axes[third].imshow(pooled[..., k], cmap="Greys", vmin=0)
+    for name, ax in axes.items():
+        ax.set(title=STAGES.get(name, ""), xticks=[], yticks=[])
         ax.spines[:].set_visible(True)
+        if name != "I":
+            ax.annotate("→", (-0.1, 0.5), xycoords="axes fraction", ha="center", va="center")
     return figure
 
 

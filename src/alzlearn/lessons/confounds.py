@@ -1,6 +1,6 @@
 """Notebook 8's diagrams and checks: a confound, ridge regression, and a fair shuffle."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 from alzlearn.datasets.cohort import Cohort
 from alzlearn.evaluation.intervals import measure_splits
 from alzlearn.lessons.checking import call, check, expect, expect_choice, unpack, wrong
-from alzlearn.plots.style import BLUE, CLASS_COLOURS, GREY, ORANGE, panels
+from alzlearn.plots.style import BLUE, CLASS_COLOURS, GREY, ORANGE, legend_below, panels
 
 
 @check
@@ -52,11 +52,8 @@ def check_p_value(p_value: Callable) -> str:
 
 @check
 def check_what_remains(what_remains: Callable) -> str:
-    for before, after, word in (
-        (0.9, 0.52, "confound"),
-        (0.88, 0.8, "more"),
-        (0.53, 0.5, "nothing"),
-    ):
+    cases = {"confound": (0.9, 0.52), "more": (0.88, 0.8), "nothing": (0.53, 0.5)}
+    for word, (before, after) in cases.items():
         aucs = {(): before, ("age", "sex", "site"): after}
 
         def auc(covariates: list[str], aucs: dict = aucs) -> float:
@@ -76,7 +73,7 @@ def check_what_remains(what_remains: Callable) -> str:
             "more": f"{case}, the adjusted score is near chance.",
             "nothing": f"{case}, the features do tell the groups apart at first.",
         }
-        expect_choice(found[2], word, {w: why for w, why in reasons.items() if w != word})
+        expect_choice(found[2], word, reasons)
     return "Only the adjusted score can tell a disease from a confound."
 
 
@@ -101,9 +98,9 @@ def draw_confound() -> Figure:
     return figure
 
 
-def draw_residuals(seed: int = 0) -> Figure:
+def draw_residuals() -> Figure:
     """A simulated volume that depends on age alone, before and after the line is subtracted."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     ill = np.repeat([0, 1], 60)
     age = rng.normal(66 + 12 * ill, 5)
     volume = 7 - 0.05 * age + rng.normal(0, 0.2, len(age))
@@ -119,44 +116,19 @@ def draw_residuals(seed: int = 0) -> Figure:
             ax.scatter(age[member], values[member], 10, CLASS_COLOURS[label], label=name)
         ax.plot(age, trend, color="black", linewidth=1)
         ax.set(title=title, xlabel="age (years)", ylabel=unit)
-    handles = axes[0].get_legend_handles_labels()
-    figure.legend(*handles, loc="outside lower center", ncols=2, frameon=False)
+    legend_below(figure)
     return figure
 
 
-def penalty_aucs(ridge: Callable, cohort: Cohort, seed: int, n_train: int = 130) -> pd.DataFrame:
-    """The mean AUC of `ridge(X, y, penalty)` in its training subjects and in the others."""
+def penalty_aucs(ridge: Callable, cohort: Cohort, seed: int) -> pd.DataFrame:
+    """The mean AUC of `ridge(X, y, penalty)` in 130 training subjects and in the others."""
     X, y = cohort.features.to_numpy(), 1.0 * (cohort.subjects["group"] != "HC").to_numpy()
     rng, rows = np.random.default_rng(seed), []
     for _ in range(20):
-        is_new = rng.permutation(len(y)) >= n_train
+        is_new = rng.permutation(len(y)) >= 130
         scaled = (X - X[~is_new].mean(axis=0)) / X[~is_new].std(axis=0)
         for penalty in np.logspace(-2, 4, 13):
             scores = scaled @ ridge(scaled[~is_new], y[~is_new], penalty)
             rows.append((penalty, *measure_splits("auc", 1 * is_new, y, y, scores)[0]))
     columns = ["penalty", "training subjects", "new subjects"]
     return pd.DataFrame(rows, columns=columns).groupby("penalty").mean()
-
-
-def draw_penalties(ridge: Callable, cohort: Cohort, seed: int) -> Figure:
-    aucs = 100 * penalty_aucs(ridge, cohort, seed)
-    figure, (ax,) = panels(1, (6.0, 3.2))
-    for name, colour, line in zip(aucs, (ORANGE, BLUE), ("s--", "o-"), strict=True):
-        ax.semilogx(aucs[name], line, color=colour, label=name)
-    ax.axvline(cohort.features.shape[1], color=GREY, linestyle=":", label="number of features")
-    ax.set(title="Ridge regression on real CSF", xlabel="penalty λ", ylabel="AUC (%)")
-    ax.legend(loc="lower right", frameon=False)
-    return figure
-
-
-def draw_shuffles(gaps: Mapping[str, Sequence[float]]) -> Figure:
-    """The first entry as a line, and each of the others as a histogram."""
-    (first, true), *shuffled = gaps.items()
-    figure, (ax,) = panels(1, (6.0, 3.0))
-    for (name, values), colour in zip(shuffled, (ORANGE, BLUE), strict=True):
-        ax.hist(values, 15, color=colour, alpha=0.7, label=name)
-    ax.axvline(true[0], color="black", linewidth=2, label=first)
-    xlabel = "controls' mean volume less the patients' (SD)"
-    ax.set(title="Simulated study with no effect", xlabel=xlabel, ylabel="shuffles")
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    return figure

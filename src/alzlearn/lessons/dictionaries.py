@@ -14,12 +14,10 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from alzlearn.dictionary import DDL, NDDL, SharedDictionary, reference, sparse_code
 from alzlearn.evaluation.procedure import Method, Outcome, evaluate
-from alzlearn.evaluation.protocols import NOBODY, Experiment, Split
-from alzlearn.evaluation.results import ESTIMATE, scores
+from alzlearn.evaluation.protocols import Experiment
+from alzlearn.evaluation.results import scores
 from alzlearn.lessons.checking import call, check, expect, wrong
-from alzlearn.plots.display import show_table
 from alzlearn.plots.style import GREY, RED, SKY, panels
-from alzlearn.plots.words import estimate_text, variant_label
 from alzlearn.workflow.run import Run
 
 # The rounds of alternation, and the steps of sparse coding, that the exercises ask for.
@@ -54,35 +52,9 @@ def plot_stack(widths: Sequence[int]) -> Figure:
     return figure
 
 
-def plot_alternation(X: np.ndarray, atoms: np.ndarray, energies: np.ndarray, title: str) -> Figure:
-    """The error after each round from `atoms`, beside the limit that the eigenvalues set."""
-    losses = []
-    for _ in range(15):
-        atoms = reference.alternate(X, atoms)
-        losses.append(reference.dense_loss(X, atoms) / len(X))
-    figure, (ax,) = panels(1, (5.0, 2.8))
-    ax.plot(range(1, len(losses) + 1), losses, marker=".", color=SKY, label="alternation")
-    ax.axhline(energies[len(atoms) :].sum(), color="k", linestyle="--", label="truncated SVD")
-    ax.set(title=title, xlabel="round", ylabel="squared error per image")
-    ax.legend(frameon=False)
-    return figure
-
-
-def plot_spectra(clean: np.ndarray, noisy: np.ndarray, variance: float, title: str) -> Figure:
-    """Eigenvalues of the clean and the noisy Gram matrix, and of the clean one plus σ²I."""
-    figure, (ax,) = panels(1, (5.0, 2.8))
-    ranks = np.arange(1, len(clean) + 1)
-    ax.plot(ranks, clean, color=SKY, label="clean")
-    ax.plot(ranks, noisy, color=RED, label="with Gaussian noise")
-    ax.plot(ranks, clean + variance, "k--", label="clean + σ²")
-    ax.set(title=title, xlabel="rank", ylabel="eigenvalue of XᵀX / n", yscale="log")
-    ax.legend(frameon=False)
-    return figure
-
-
 def plot_code(image: np.ndarray, code: np.ndarray, atoms: np.ndarray, title: str) -> Figure:
     """A flat square image, its weight on each atom, and the image that those weights give."""
-    figure, (left, middle, right) = panels(3, (3.1, 2.6))
+    figure, (left, middle, right) = panels(3, (3.1, 2.6), title=title)
     for ax, name, pixels in ((left, "the image", image), (right, "rebuilt", code @ atoms)):
         ax.imshow(pixels.reshape(isqrt(len(image)), -1), cmap="gray_r", vmin=0, vmax=1)
         ax.set_title(name)
@@ -91,13 +63,12 @@ def plot_code(image: np.ndarray, code: np.ndarray, atoms: np.ndarray, title: str
     middle.axhline(0, color="k", linewidth=0.5)
     used = f"{np.count_nonzero(code)} of {len(code)} atoms used"
     middle.set(title=used, xlabel="atom", ylabel="weight")
-    figure.suptitle(title)
     return figure
 
 
 def plot_image_rows(rows: Mapping[str, np.ndarray], title: str, *, atoms: bool = False) -> Figure:
     """A strip of square images for each array of flat rows. Atoms are drawn with their sign."""
-    figure, axes = panels(len(rows), (9.0, 1.0), 1)
+    figure, axes = panels(len(rows), (9.0, 1.0), 1, title)
     for ax, (name, images) in zip(axes, rows.items(), strict=True):
         side = isqrt(images.shape[1])
         if atoms:
@@ -110,7 +81,6 @@ def plot_image_rows(rows: Mapping[str, np.ndarray], title: str, *, atoms: bool =
         ax.imshow(strip, cmap="RdBu_r" if atoms else "gray_r", vmin=-atoms, vmax=1)
         ax.set_title(name, loc="left", fontsize=10)
         ax.set_axis_off()
-    figure.suptitle(title)
     return figure
 
 
@@ -124,7 +94,7 @@ def try_readings(
     """Score each dictionary with each classifier, or `only` some pairs, and keep them in the run.
 
     A dictionary is learnt once for all its classifiers, each of which comes with whether it is
-    trained on the noisy copies too. The accuracies are indexed by method, dictionary, classifier.
+    trained on the noisy copies too. The scores name it as their `setting`.
     """
     wanted: dict[tuple[str, str], list[str]] = {}
     for key, dictionary in dictionaries.items():
@@ -137,43 +107,23 @@ def try_readings(
     ]
     fits = evaluate([experiment], shared, run.parameters["seed"], run.cache)
 
-    outcomes = {}
-    for fit, (key, names) in zip(fits, wanted.items(), strict=True):
+    outcomes = []
+    for fit, names in zip(fits, wanted.values(), strict=True):
         answers = np.array(fit.predictions["predicted"].tolist()).T
         for name, predicted in zip(names, answers, strict=True):
-            outcomes[*key, name] = replace(
-                fit,
-                method=replace(fit.method, variant=f"{fit.method.variant}_and_{name}"),
-                predictions=fit.predictions.assign(predicted=predicted, score=np.nan),
-            )
-    index = pd.MultiIndex.from_tuples(outcomes, names=["method", "dictionary", "classifier"])
-    return scores(run.keep(list(outcomes.values())))[ESTIMATE].set_axis(index)
+            predictions = fit.predictions.assign(predicted=predicted, score=np.nan)
+            outcomes.append(replace(fit, setting=name, predictions=predictions))
+            # results.csv has both parts of a reading in its variant.
+            method = replace(fit.method, variant=f"{fit.method.variant}_and_{name}")
+            run.keep([replace(fit, method=method, predictions=predictions)])
+    return scores(outcomes)
 
 
 def leaders(readings: pd.DataFrame, by: list[str], n: int = 1) -> list[tuple[str, str, str]]:
     """The `n` most accurate readings of each group. A tie goes to the first; no control wins."""
     ranked = readings.sort_values("value", ascending=False, kind="stable")
-    return list(ranked.query("method != 'Control'").groupby(by).head(n).index)
-
-
-def show_readings(readings: pd.DataFrame, caption: str) -> None:
-    """A row for each dictionary, and a column for each classifier."""
-    rows = readings.assign(cell=[estimate_text(*each) for each in readings.to_numpy()])
-    table = rows.pivot_table("cell", ["method", "dictionary"], "classifier", "first", sort=False)
-    table = table.rename(index=variant_label, columns=variant_label).rename_axis(columns=None)
-    show_table(table, f"{caption} Percent, with 95% intervals.")
-
-
-def second_round(final: Experiment, most: int) -> Experiment:
-    """At most that many of the training images: nine tenths to train on, and a tenth to judge."""
-    rows = np.random.default_rng(0).permutation(final.splits[0].labelled)[:most]
-    train, validation = np.split(rows, [len(rows) * 9 // 10])
-    return Experiment(final.task, "validation_of_finalists", [Split(train, NOBODY, validation)])
-
-
-def with_seeds(experiment: Experiment, n_seeds: int) -> Experiment:
-    """One split several times over. Each split's fit gets a seed of its own."""
-    return replace(experiment, splits=experiment.splits * n_seeds)
+    best = ranked.query("method != 'Control'").groupby(by).head(n)
+    return list(zip(best["method"], best["variant"], best["setting"], strict=True))
 
 
 def beside_each_seed(outcome: Outcome, seeded: list[Experiment]) -> Outcome:

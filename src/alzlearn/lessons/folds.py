@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.base import TransformerMixin, clone
@@ -23,17 +22,16 @@ from alzlearn.dictionary.deep import DDL
 from alzlearn.dictionary.dense import NarrowLayerWarning
 from alzlearn.dictionary.noise import Noise
 from alzlearn.evaluation.protocols import Experiment, repeated_folds
-from alzlearn.evaluation.results import select
 from alzlearn.evaluation.tasks import Task
 from alzlearn.lessons.checking import call, check, expect, expect_choice, unpack, wrong
-from alzlearn.plots.score_figures import draw_intervals
-from alzlearn.plots.style import BLUE, GREY, ORANGE, RED, SKY, panels
+from alzlearn.plots.style import BLUE, GREY, ORANGE, SKY, legend_below, panels
 from alzlearn.plots.words import data_label
 
 
 def plot_copies(versions: Mapping[str, np.ndarray], noise: np.ndarray, task: Task) -> Figure:
     """A task's subjects under each scaling, and a noisy copy of each, in their main two axes."""
-    figure, axes = panels(len(versions), (2.4, 3.2), len(versions))
+    data = data_label(task.dataset, task.simulated, task.name)
+    figure, axes = panels(len(versions), (2.4, 3.2), len(versions), title=data)
     for ax, (name, rows) in zip(axes, versions.items(), strict=True):
         copies = rows + noise
         recognised = np.mean(pairwise_distances_argmin(copies, rows) == np.arange(len(rows)))
@@ -45,8 +43,7 @@ def plot_copies(versions: Mapping[str, np.ndarray], noise: np.ndarray, task: Tas
         title = name.replace(", ", ",\n")
         ax.set(title=f"{title}\n{recognised:.0%} recognised", xlabel="principal component 1")
     axes[0].set_ylabel("principal component 2")
-    _add_legend(figure, axes[0])
-    figure.suptitle(data_label(task.dataset, task.simulated, task.name))
+    legend_below(figure)
     return figure
 
 
@@ -75,78 +72,39 @@ def copies_before_split(
     return replace(repeated_folds(mixed, seed, **folds), protocol="leaky_copies_before_split")
 
 
-def with_shuffled_labels(task: Task, seed: int) -> Task:
-    """The task with nothing left to learn."""
-    y = np.random.default_rng(seed).permutation(task.y)
-    return replace(task, name=f"{task.name}, shuffled", y=y)
+def draw_repeats() -> Figure:
+    """Two repeats of a cross-validation of 20 subjects, with a row for each fit."""
+    rng, folds = np.random.default_rng(0), np.arange(5)[:, None]
+    tested = {f"Repeat {n}": folds == rng.permutation(20) % 5 for n in (1, 2)}
+    return _draw_roles(tested, [f"fit {n}" for n in range(1, 6)], size=55)
 
 
-def plot_leak_scores(true_labels: pd.DataFrame, shuffled: pd.DataFrame) -> Figure:
-    """The AUC on each cohort and scaling with and without a leak, on true and shuffled labels."""
-    tables = {"True labels": true_labels, "Shuffled labels: nothing to learn": shuffled}
-    looks = {"split, then copy": (BLUE, "o", -0.12), "copy, then split (leaks)": (RED, "X", 0.12)}
-    figure, axes = panels(2, (4.5, 3.0), sharex=True, sharey=True)
-    for ax, (title, table) in zip(axes, tables.items(), strict=True):
-        rows = select(table, metric="auc")
-        names = [
-            f"{data_label(row.dataset, row.data_kind == 'simulated')},\n"
-            + ("as published" if row.variant.startswith("as_printed") else "standardised")
-            for row in rows.itertuples()
-        ]
-        orders = rows.set_axis(names).groupby(rows["variant"].str.contains("leaky").to_numpy())
-        for (_, found), (label, (tint, mark, shift)) in zip(orders, looks.items(), strict=True):
-            draw_intervals(ax, found, color=tint, shift=shift, marker=mark, label=label)
-        ax.axvline(50, color="k", linewidth=0.8)
-        ax.set(title=title, xlabel="AUC (%)")
-    _add_legend(figure, axes[0])
+def draw_leak() -> Figure:
+    """One fold of ten subjects and their copies, split before the copying and after it."""
+    honest = np.zeros((6, 10))
+    honest[0, [2, 6]] = 1
+    honest[1:, [2, 6]] = np.nan  # these copies are never made
+    leaky = np.random.default_rng(1).permutation(60).reshape(6, 10) % 5 == 0
+    tested = {
+        "Split, then copy:\nnothing of a tested subject is trained on": honest,
+        "Copy, then split:\neach tested row has twins in training": leaky,
+    }
+    return _draw_roles(tested, ["the subject", *(f"copy {n}" for n in range(1, 6))], size=110)
+
+
+def _draw_roles(grids: Mapping[str, np.ndarray], rows: list[str], size: int) -> Figure:
+    """A panel for each titled grid, which holds 1 where a row is tested and 0 where it trains."""
+    figure, axes = panels(len(grids), (4.2, 0.48 * len(rows)))
+    for ax, (title, tested) in zip(axes, grids.items(), strict=True):
+        ax.scatter(*np.nonzero(tested.T == 0), s=size, color=SKY, label="trained on")
+        ax.scatter(*np.nonzero(tested.T == 1), s=size, color=ORANGE, marker="s", label="tested")
+        ax.set_yticks(range(len(rows)), rows)
+        ax.set(title=title, xticks=[], xlabel="one column for each subject")
+        ax.set_ylim(len(rows) - 0.4, -0.6)
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+    legend_below(figure)
     return figure
-
-
-def draw_repeats(n_subjects: int = 20, n_folds: int = 5) -> Figure:
-    """Two repeats of a cross-validation, with a row for each fit."""
-    figure, axes = panels(2, (4.2, 2.2))
-    rng = np.random.default_rng(0)
-    for repeat, ax in enumerate(axes, 1):
-        tested = np.arange(n_folds)[:, None] == rng.permutation(n_subjects) % n_folds
-        _draw_roles(ax, tested, [f"fit {n + 1}" for n in range(n_folds)], size=55)
-        ax.set_title(f"Repeat {repeat}")
-    _add_legend(figure, axes[0])
-    return figure
-
-
-def draw_leak(n_subjects: int = 10, n_copies: int = 5) -> Figure:
-    """One fold of subjects and their copies, split before the copying and after it."""
-    figure, (honest, leaky) = panels(2, (4.2, 2.9))
-    names = ["the subject", *(f"copy {n + 1}" for n in range(n_copies))]
-    shape, held_out = (len(names), n_subjects), np.isin(np.arange(n_subjects), [2, 6])
-    never_made = (np.arange(len(names)) > 0)[:, None] & held_out
-    _draw_roles(honest, np.broadcast_to(held_out, shape), names, size=110, absent=never_made)
-    honest.set_title("Split, then copy:\nnothing of a tested subject is trained on")
-    tested = np.random.default_rng(1).permutation(np.prod(shape)).reshape(shape) % 5 == 0
-    _draw_roles(leaky, tested, names, size=110)
-    leaky.set_title("Copy, then split:\neach tested row has twins in training")
-    _add_legend(figure, honest)
-    return figure
-
-
-def _draw_roles(
-    ax: Axes, tested: np.ndarray, names: list[str], size: int, absent: np.ndarray | None = None
-) -> None:
-    drawn = np.ones_like(tested) if absent is None else ~absent
-    roles = (("trained on", ~tested, SKY, "o"), ("tested", tested, ORANGE, "s"))
-    for label, cells, colour, marker in roles:
-        row, column = np.nonzero(cells & drawn)
-        ax.scatter(column, row, s=size, color=colour, marker=marker, label=label)
-    ax.set_yticks(range(len(names)), names)
-    ax.set(xticks=[], xlabel="one column for each subject", ylim=(len(names) - 0.4, -0.6))
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-
-
-def _add_legend(figure: Figure, ax: Axes) -> None:
-    figure.legend(
-        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
-    )
 
 
 @check

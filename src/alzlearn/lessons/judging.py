@@ -1,21 +1,18 @@
 """Notebook 7: why each paper's results do not hold, and the checks of intervals and verdicts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from IPython.display import display
 from matplotlib.figure import Figure
 from scipy import stats
 
 from alzlearn.evaluation.intervals import Z, wilson
 from alzlearn.evaluation.results import select
 from alzlearn.lessons.checking import call, check, expect, expect_choice, split_conclusion, wrong
-from alzlearn.plots.display import say_linked
 from alzlearn.plots.style import BLUE, GREEN, GREY, ORANGE, RED, panels
 from alzlearn.plots.words import in_points
-from alzlearn.report.blocks import Page
 from alzlearn.studies.verdicts import REAL_COHORTS, judge_gain
 
 BOTH_SIDES = np.array([-1, 1])
@@ -117,37 +114,24 @@ DIAGNOSES = {
 }
 
 
-def diagnose(
-    paper: str, results: pd.DataFrame, differences: pd.DataFrame
-) -> Iterator[tuple[str, bool | None]]:
-    """Each line of a paper's diagnosis, and whether the results bear it out, or None."""
-    for finding in DIAGNOSES[paper]:
-        values, texts = [], []
-        for systems, where in finding.figures:
-            columns = ("method", "variant", None, "versus_method", "versus_variant")
-            named = {key: name for key, name in zip(columns, systems.split(), strict=False) if key}
-            is_gain = "versus_method" in named
-            wanted = {"metric": "accuracy", "setting": ""} | where
-            rows = select(differences if is_gain else results, **named, **wanted)
-            for value in rows["value"].head(1):
-                values.append(value)
-                texts.append(in_points(value) if is_gain else f"{value:.0%}")
-        if len(values) < len(finding.figures):
-            yield f"{finding.words} *These results do not measure that.*", None
-        elif finding.holds(*values):
-            yield f"{finding.words} {finding.evidence.format(*texts)}", True
-        else:
-            doubt = "*These results do not bear that out.*"
-            yield f"{finding.words} {doubt} {finding.evidence.format(*texts)}", False
+def diagnose(paper: str, results: pd.DataFrame, differences: pd.DataFrame) -> str:
+    """A paper's diagnosis as a Markdown list. A line says so if the results do not bear it out."""
+    rows = pd.concat([results, differences], ignore_index=True)
+    rivals = " − " + rows["versus_method"] + " " + rows["versus_variant"]
+    rows["system"] = rows["method"] + " " + rows["variant"] + rivals.fillna("")
+    return "\n".join(f"1. {each.words} {_evidence(each, rows)}" for each in DIAGNOSES[paper])
 
 
-def show_page(page: Page) -> None:
-    """Show a part of the front page as a cell's outputs."""
-    for cell in page.cells:
-        if cell["cell_type"] == "markdown":
-            say_linked(cell["source"])
-        for output in cell.get("outputs", []):
-            display(output["data"], metadata=output["metadata"], raw=True)
+def _evidence(finding: Finding, rows: pd.DataFrame) -> str:
+    values, texts = [], []
+    for system, where in finding.figures:
+        found = select(rows, system=system, setting="", **{"metric": "accuracy"} | where)
+        if found.empty:
+            return "*These results do not measure that.*"
+        values.append(value := found["value"].iloc[0])
+        texts.append(in_points(value) if "−" in system else f"{value:.0%}")
+    doubt = "" if finding.holds(*values) else "*These results do not bear that out.* "
+    return doubt + finding.evidence.format(*texts)
 
 
 def plot_verdict_rules() -> Figure:

@@ -15,14 +15,17 @@ from alzlearn.plots.score_figures import draw_intervals, draw_roc
 from alzlearn.plots.style import colour, panels
 from alzlearn.plots.words import (
     METRIC_NAMES,
+    PROTOCOL_NAMES,
     data_label,
     estimate_text,
-    protocol_label,
+    in_a_list,
+    in_points,
     system_label,
-    where_ahead,
+    variant_label,
     with_labels,
 )
 
+AHEAD, BEHIND, UNCLEAR = "clearly ahead", "clearly behind", "not clearly different"
 LINES = {"as_printed": ":", "corrected": "--"}
 
 
@@ -41,8 +44,8 @@ def show_scores(
     signed = "versus_method" in rows
     rows["cell"] = [estimate_text(*each, signed=signed) for each in rows[ESTIMATE].to_numpy()]
     rows["metric"] = rows["metric"].replace(METRIC_NAMES)
-    rows["setting"] = rows["setting"].replace("", "clean")
-    rows["protocol"] = rows["protocol"].map(protocol_label)
+    rows["setting"] = rows["setting"].replace("", "clean").map(variant_label)
+    rows["protocol"] = rows["protocol"].replace(PROTOCOL_NAMES).str.replace("_", " ")
     varying = [name for name in ("protocol", "setting", "metric") if rows[name].nunique() > 1]
     down = [name for name in ("data", "system", *varying) if name != across]
     cells = rows.pivot_table("cell", down, across, aggfunc="first", sort=False)
@@ -60,55 +63,54 @@ def score_in_words(table: pd.DataFrame, **wanted: str) -> str:
 def comparison_sentence(
     differences: pd.DataFrame, first: str, second: str, metric: str = "accuracy"
 ) -> str:
-    """Say where the system labelled `first` is ahead of `second`, or behind."""
+    """Say where the system labelled `first` is clearly ahead of `second`, or behind."""
     (method, variant), (rival, rival_variant) = first.split(" ", 1), second.split(" ", 1)
     rows = select(differences, method=method, variant=variant, metric=metric)
     rows = select(rows, versus_method=rival, versus_variant=rival_variant)
+    n_tasks = rows.groupby("dataset")["task"].nunique()
+    places: dict[str, list[str]] = {AHEAD: [], BEHIND: [], UNCLEAR: []}
+    for row in rows.itertuples():
+        place = data_label(row.dataset, row.data_kind == "simulated")
+        if n_tasks[row.dataset] > 1:
+            place = f"{row.task} in {place}"
+        side = AHEAD if row.ci_low > 0 else BEHIND if row.ci_high < 0 else UNCLEAR
+        places[side].append(f"{place} ({in_points(row.value)} points)")
+    sides = (f"{side} on {in_a_list(each)}" for side, each in places.items() if each)
     return (
         f"Compared with “{system_label(rival, rival_variant)}” in "
         f"{METRIC_NAMES.get(metric, metric)}, “{system_label(method, variant)}” is "
-        f"{where_ahead(rows.set_axis(short_data_names(rows)))}."
+        f"{', and '.join(sides)}."
     )
 
 
-def short_data_names(rows: pd.DataFrame) -> list[str]:
-    """Each row's data set, with the task only where that data set has several."""
-    n_tasks = rows.groupby("dataset")["task"].nunique()
-    names = []
-    for dataset, kind, task in rows[["dataset", "data_kind", "task"]].to_numpy():
-        name = data_label(dataset, kind == "simulated")
-        names.append(f"{task} in {name}" if n_tasks[dataset] > 1 else name)
-    return names
+def plot_scores(table: pd.DataFrame, metric: str = "accuracy", line: float | None = None) -> Figure:
+    """Each system's score, or its paired lead over one rival, in a panel for each data and task.
 
-
-def plot_scores(table: pd.DataFrame, metric: str = "accuracy") -> Figure:
-    """Each system's score and interval, in one panel for each data set and task."""
+    With a `line` at some value, which for leads is at zero, the panels share one scale.
+    """
+    measure, rival = METRIC_NAMES.get(metric, metric), None
+    if "versus_method" in table:
+        (rival,) = set(map(system_label, table["versus_method"], table["versus_variant"]))
+        table, line = table.drop(columns="versus_method"), 0
     rows = with_labels(pick_metrics(table, [metric]))
     systems, groups = list(rows["system"].unique()), rows.groupby("data", sort=False)
-    width = 6.0 if len(groups) == 1 else 9.0 / min(len(groups), 3)
-    per_row = 2 if len(groups) in (4, 8) else 3
-    size = (9.0 / 2 if per_row == 2 else width, 1.0 + 0.2 * len(systems))
-    figure, axes = panels(len(groups), size, per_row, sharey=True)
+    per_row = 2 if len(groups) in (2, 4, 8) else 3
+    size = (6.0 if len(groups) == 1 else 9.0 / per_row, 1.0 + 0.2 * len(systems))
+    figure, axes = panels(len(groups), size, per_row, sharey=True, sharex=line is not None)
     for ax, (data, group) in zip(axes, groups, strict=True):
-        draw_intervals(
-            ax, group.set_index("system"), systems, color=list(group["method"].map(colour))
-        )
+        colours = list(group["method"].map(colour))
+        draw_intervals(ax, group.set_index("system"), systems, color=colours)
         ax.set_title(str(data).replace(", ", "\n", 1), parse_math=False)
-        ax.set_xlabel(f"{METRIC_NAMES.get(metric, metric)} (%)")
+        ax.set_xlabel("" if rival else f"{measure} (%)")
+        ax.tick_params(labelbottom=True)
+        if line is not None:
+            ax.axvline(100 * line, color="k", linewidth=0.8)
+    if rival:
+        figure.supxlabel(f"lead over “{rival}”, in points of {measure}", fontsize="medium")
     return figure
 
 
-def plot_leads(differences: pd.DataFrame, metric: str = "accuracy") -> Figure:
-    """Each system's paired lead over one rival, with its interval and a line at no difference."""
-    (rival,) = set(map(system_label, differences["versus_method"], differences["versus_variant"]))
-    figure = plot_scores(differences.drop(columns="versus_method"), metric)
-    limits = [limit for ax in figure.axes for limit in (0, *ax.get_xlim())]
-    for ax in figure.axes:
-        ax.axvline(0, color="k", linewidth=0.8)
-        ax.set(xlabel="", xlim=(min(limits) - 1, max(limits) + 1))
-    words = f"lead over “{rival}”, in points of {METRIC_NAMES.get(metric, metric)}"
-    figure.supxlabel(words, fontsize="medium")
-    return figure
+plot_leads = plot_scores
 
 
 def plot_curves(

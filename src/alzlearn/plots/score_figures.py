@@ -1,7 +1,6 @@
 """Estimates, ROC curves and calibration, drawn from a small table on the caller's axes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,14 +15,11 @@ def draw_intervals(
     names: Sequence[str] | None = None,
     *,
     color: str | Sequence[str] = BLUE,
-    shift: float = 0,
     percent: bool = True,
-    **dots: Any,
 ) -> None:
     """A dot at each row's `value`, and a line from `ci_low` to `ci_high`, named by the index.
 
-    Several calls share one axis if each is given all the `names`, in order, and a `shift` of its
-    own. `color` is one colour or one a row. `dots` go to `scatter`, such as `label` and `marker`.
+    Panels that share an axis are each given all the `names`. `color` is one colour or one a row.
     """
     if names is None:
         names, at = list(rows.index), np.arange(len(rows))
@@ -31,8 +27,8 @@ def draw_intervals(
         at = pd.Index(names).get_indexer(rows.index)
     scale = 100 if percent else 1
     value, low, high = scale * rows[["value", "ci_low", "ci_high"]].to_numpy(float).T
-    ax.hlines(at + shift, low, high, colors=color)
-    ax.scatter(value, at + shift, color=color, zorder=3, **{"s": 22, **dots})
+    ax.hlines(at, low, high, colors=color)
+    ax.scatter(value, at, s=22, color=color, zorder=3)
     ax.set_yticks(range(len(names)), names, parse_math=False)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.grid(True, color="#e8ebee")

@@ -27,7 +27,7 @@ VARIANT_NAMES = {
     "ours": "", "default": "", "libsvm_defaults": "untuned and unscaled",
     "majority_class": "(always the larger group)", "age_and_sex": "(age and sex alone)",
     "best_reading": "at its best", "divided_by_n2": "with γI divided by n²",
-    "random_splits": "with random splits", "linear_layer": "as one linear layer",
+    "random_splits": "with random splits",
     "standardised_unit_rows": "standardised, then rows of length 1",
     "unit_columns": "with columns of length 1",
 }  # fmt: skip
@@ -58,11 +58,7 @@ def data_label(dataset: str, simulated: bool, task: str = "") -> str:
 
 
 def variant_label(variant: str) -> str:
-    """A variant in a reader's words.
-
-    >>> variant_label("as_printed")
-    'as published'
-    """
+    """A variant in a reader's words, such as "as published" for "as_printed"."""
     words = VARIANT_NAMES.get(variant, variant.replace("_", " "))
     for plain, spelt in SPELLINGS.items():
         words = re.sub(rf"\b{plain}\b", spelt, words)
@@ -70,17 +66,7 @@ def variant_label(variant: str) -> str:
 
 
 def system_label(method: str, variant: str = "") -> str:
-    """A method and its variant in a reader's words.
-
-    >>> system_label("Logistic", "adjusted")
-    'Logistic regression adjusted'
-    """
     return f"{METHOD_NAMES.get(method, method)} {variant_label(variant)}".strip()
-
-
-def protocol_label(protocol: str) -> str:
-    """A protocol in a reader's words."""
-    return PROTOCOL_NAMES.get(protocol, protocol.replace("_", " "))
 
 
 def with_labels(scores: pd.DataFrame) -> pd.DataFrame:
@@ -129,19 +115,6 @@ def ahead_or_behind(low: float, high: float) -> str:
     if low > 0:
         return AHEAD
     return BEHIND if high < 0 else UNCLEAR
-
-
-def where_ahead(gaps: pd.DataFrame) -> str:
-    """Several differences in words. `gaps` has `value`, `ci_low` and `ci_high`, indexed by place.
-
-    >>> rows = {"CSF": (0.03, 0.01, 0.05), "USPS": (0.0, -0.02, 0.02)}
-    >>> where_ahead(pd.DataFrame(rows, ["value", "ci_low", "ci_high"]).T)
-    'clearly ahead on CSF (+3.0 points), and not clearly different on USPS (+0.0 points)'
-    """
-    places: dict[str, list[str]] = {AHEAD: [], BEHIND: [], UNCLEAR: []}
-    for place, value, low, high in gaps[["value", "ci_low", "ci_high"]].itertuples():
-        places[ahead_or_behind(low, high)].append(f"{place} ({in_points(value)} points)")
-    return ", and ".join(f"{side} on {in_a_list(each)}" for side, each in places.items() if each)
 
 
 def counted(n: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""The papers' claims, the rules for a verdict, and their figures and wording."""
+"""The papers' claims, the rules for a verdict, and the yardsticks of several notebooks."""
 
 import lazy_loader
 

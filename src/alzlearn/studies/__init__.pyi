@@ -1,10 +1,7 @@
-from .claims import PAPER_GROUPS as PAPER_GROUPS
-from .claims import PAPER_NOISE as PAPER_NOISE
-from .claims import claimed_scores as claimed_scores
-from .claims import show_printed_table as show_printed_table
 from .references import LOGISTIC as LOGISTIC
+from .references import PAPER_GROUPS as PAPER_GROUPS
+from .references import PAPER_NOISE as PAPER_NOISE
+from .references import cnn_method as cnn_method
 from .references import reference_methods as reference_methods
-from .verdict_views import verdict_export as verdict_export
+from .references import show_printed_table as show_printed_table
 from .verdicts import BEST_CHANCE as BEST_CHANCE
-from .verdicts import is_judged as is_judged
-from .verdicts import judge_claims as judge_claims

@@ -1,16 +1,24 @@
-"""A verdict on each claim, by rules that were fixed before any result."""
+"""The papers' claims, from claims.csv, and a verdict on each by rules that were fixed first."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Sequence
+from importlib.resources import files
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from alzlearn.evaluation.results import ESTIMATE, select
-from alzlearn.evaluation.tasks import AD_VS_HC, NDDL_TASKS
-from alzlearn.studies.claims import claimed_gains, claimed_scores
+from alzlearn.evaluation.tasks import NDDL_TASKS
+from alzlearn.plots.words import DATA_NAMES, estimate_text
 
+# Paper, its words in short, and the two systems whose accuracies it compares.
+GAINS = [
+    ("MLAR", "Unlabelled images help MLAR", "MLAR", "SVM"),
+    ("MLAR", "Unlabelled images help LapSVM", "LapSVM", "SVM"),
+    ("MLAR", "MLAR beats LapSVM", "MLAR", "LapSVM"),
+    ("NDDL", "Noise helps", "NDDL", "DDL"),
+    ("NDDL", "NDDL beats a CNN", "NDDL", "CNN"),
+]
 COHORT_MARGIN, IMAGE_MARGIN = 0.05, 0.01
 BORROWED_BASELINES = ("DBN", "SDAE", "CNN", "RobustDeep")
 # The protocol in which NDDL and DDL choose their reading inside each training fold.
@@ -32,13 +40,24 @@ CLAIM = ["paper", "claim", "is_gain", "dataset", "task", "claimed"]
 COLUMNS = [*CLAIM, *ESTIMATE, "tested_on", "verdict", "claim_excluded", "evidence"]
 
 
-class Evidence(NamedTuple):
-    """A claim's measure on other real data than its own. It decides nothing."""
+def claimed_scores() -> pd.DataFrame:
+    """Each cell of the papers' tables, as the fraction `claimed`. An error becomes an accuracy."""
+    with files("alzlearn.studies").joinpath("claims.csv").open(encoding="utf-8") as file:
+        cells = pd.read_csv(file)
+    share, is_error = cells.pop("percent") / 100, cells["metric"] == "error"
+    return cells.assign(
+        metric=cells["metric"].mask(is_error, "accuracy"), claimed=share.mask(is_error, 1 - share)
+    )
 
-    dataset: str
-    value: float
-    ci_low: float
-    ci_high: float
+
+def claimed_gains() -> pd.DataFrame:
+    """Each gain in accuracy that a paper claims, for each data set and task."""
+    cells = claimed_scores().query("metric == 'accuracy' and task != 'average'")
+    rivals = cells.drop(columns=["table", "metric"]).rename(columns={"method": "versus_method"})
+    pairs = cells.merge(rivals, on=["paper", "dataset", "task"], suffixes=("", "_versus"))
+    pairs["claimed"] -= pairs.pop("claimed_versus")
+    wording = pd.DataFrame(GAINS, columns=["paper", "claim", "method", "versus_method"])
+    return wording.merge(pairs).query("claimed > 0").reset_index(drop=True)
 
 
 def judge_score(claimed: float, low: float, high: float, margin: float) -> str:
@@ -60,44 +79,46 @@ def judge_claims(results: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFra
 
     `value`, `ci_low`, `ci_high` and `tested_on` are filled only from the claim's own data set, and
     `claim_excluded` says whether the claimed value lies outside that interval. Without that data
-    set, `evidence` lists what other real data gave.
+    set, `evidence` says what other real data gave, which decides nothing.
     """
-    scores = claimed_scores()
+    scores, results = claimed_scores(), _with_averages(results)
     scores["claim"] = scores["method"] + " " + scores["metric"]
-    rows = [*_judge(scores, _with_averages(results)), *_judge(claimed_gains(), differences)]
+    rows = [_judge(claim, results) for claim in scores.to_dict("records")]
+    rows += [_judge(claim, differences) for claim in claimed_gains().to_dict("records")]
     table = pd.DataFrame(rows).reindex(columns=COLUMNS)
     return table.sort_values("paper", kind="stable", ignore_index=True)
 
 
-def _judge(claims: pd.DataFrame, measured: pd.DataFrame) -> Iterator[dict]:
-    is_gain = "versus_method" in claims
-    for claim in claims.to_dict("records"):
-        paper, dataset = claim["paper"], claim["dataset"]
-        ours = select(measured, data_kind="real", protocol=PROTOCOLS[paper], setting="")
-        ours = select(ours, method=claim["method"], variant=VARIANTS[paper], metric=claim["metric"])
-        if is_gain:
-            ours = select(
-                ours, versus_method=claim["versus_method"], versus_variant=VARIANTS[paper]
-            )
+def _judge(claim: dict, measured: pd.DataFrame) -> dict:
+    paper, dataset, claimed = claim["paper"], claim["dataset"], claim["claimed"]
+    is_gain = "versus_method" in claim
+    names = {key: claim[key] for key in ("method", "versus_method", "metric") if key in claim}
+    ours = _best_readings(measured, paper, protocol=PROTOCOLS[paper], **names)
+    found = select(ours, dataset=dataset, task=claim["task"])
+    if found.empty:
         verdict, stand_ins = ABSENT[dataset]
-        found = select(ours, dataset=dataset, task=claim["task"])
-        if len(found):
-            value, low, high = found[ESTIMATE].iloc[0]
-            margin = COHORT_MARGIN if dataset == "adni" else IMAGE_MARGIN
-            if is_gain:
-                verdict = judge_gain(claim["claimed"], low, high)
-            else:
-                verdict = judge_score(claim["claimed"], low, high, margin)
-            claim |= {"value": value, "ci_low": low, "ci_high": high, "tested_on": dataset}
-            claim |= {"claim_excluded": not low <= claim["claimed"] <= high, "evidence": []}
+        claim["evidence"] = _evidence(claim, ours, stand_ins)
+    else:
+        value, low, high = found[ESTIMATE].iloc[0]
+        if is_gain:
+            verdict = judge_gain(claimed, low, high)
         else:
-            claim["evidence"] = _evidence(claim, ours, stand_ins)
-        if claim["method"] in BORROWED_BASELINES:
-            verdict = "no verdict"
-        yield claim | {"is_gain": is_gain, "verdict": verdict}
+            margin = COHORT_MARGIN if dataset == "adni" else IMAGE_MARGIN
+            verdict = judge_score(claimed, low, high, margin)
+        claim |= {"value": value, "ci_low": low, "ci_high": high, "tested_on": dataset}
+        claim |= {"claim_excluded": not low <= claimed <= high, "evidence": ""}
+    if claim["method"] in BORROWED_BASELINES:
+        verdict = "no verdict"
+    return claim | {"is_gain": is_gain, "verdict": verdict}
 
 
-def _evidence(claim: dict, ours: pd.DataFrame, stand_ins: list[str]) -> list[Evidence]:
+def _best_readings(rows: pd.DataFrame, paper: str, **wanted: str | Sequence[str]) -> pd.DataFrame:
+    """The rows from clean, real data in which each method is read in its paper's favour."""
+    variants = {name: VARIANTS[paper] for name in ("variant", "versus_variant") if name in rows}
+    return select(rows, data_kind="real", setting="", **variants, **wanted)
+
+
+def _evidence(claim: dict, ours: pd.DataFrame, stand_ins: list[str]) -> str:
     alike = [claim["task"]]
     # The CSF cohort's impaired subjects are like AD and MCI, but say nothing of conversion.
     if "vs HC" in claim["task"]:
@@ -105,17 +126,18 @@ def _evidence(claim: dict, ours: pd.DataFrame, stand_ins: list[str]) -> list[Evi
     # MLAR is about FDG-PET, and the only open cohort of that kind is one of MCI.
     if claim["paper"] == "MLAR":
         alike.append("MCI vs HC")
-    found = select(ours, dataset=stand_ins, task=alike).drop_duplicates("dataset")
-    rows = found[list(Evidence._fields)].itertuples(index=False)
-    return sorted((Evidence(*row) for row in rows), key=lambda row: stand_ins.index(row.dataset))
+    return "; ".join(
+        f"{DATA_NAMES[name]}: {estimate_text(*estimate, signed='versus_method' in claim)}"
+        for name in stand_ins
+        for estimate in select(ours, dataset=name, task=alike)[ESTIMATE].to_numpy()[:1]
+    )
 
 
 def cohort_gains(differences: pd.DataFrame, paper: str) -> pd.DataFrame:
     """What a paper's idea adds in balanced accuracy on each real cohort, and last their `MEAN`."""
     protocol, rival = IDEAS[paper]
-    rows = select(differences, protocol=protocol, method=paper, versus_method=rival)
-    rows = select(rows, variant=VARIANTS[paper], versus_variant=VARIANTS[paper], setting="")
-    rows = select(rows, dataset=REAL_COHORTS, data_kind="real", metric="balanced_accuracy")
+    rows = _best_readings(differences, paper, protocol=protocol, method=paper, versus_method=rival)
+    rows = select(rows, dataset=REAL_COHORTS, metric="balanced_accuracy")
     gains = rows.drop_duplicates("dataset").set_index("dataset")[ESTIMATE]
     if len(gains) > 1:
         gains.loc[MEAN] = pooled(gains)
@@ -132,16 +154,6 @@ def pooled(gains: pd.DataFrame) -> tuple[float, float, float]:
     between = stdtrit(n - 1, 0.975) * gains["value"].sem()
     within = np.linalg.norm(gains["ci_high"] - gains["ci_low"]) / (2 * n)
     return mean, mean - max(between, within), mean + max(between, within)
-
-
-def main_claim(verdicts: pd.DataFrame, paper: str) -> pd.Series:
-    """The gain that a paper claims for its idea in telling AD from controls."""
-    return select(verdicts[verdicts["is_gain"]], paper=paper, task=AD_VS_HC).iloc[0]
-
-
-def is_judged(verdicts: pd.DataFrame) -> pd.Series:
-    """Which claims were tested on their own data, and are not about a borrowed baseline."""
-    return verdicts["value"].notna() & (verdicts["verdict"] != "no verdict")
 
 
 def _with_averages(results: pd.DataFrame) -> pd.DataFrame:

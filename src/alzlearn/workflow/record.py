@@ -9,16 +9,16 @@ from uuid import uuid4
 
 import nbformat
 import pandas as pd
-from nbformat.v4 import new_markdown_cell
+from IPython.core.formatters import DisplayFormatter
+from IPython.display import DisplayObject
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from alzlearn.compute.files import write_text
 from alzlearn.evaluation.results import NAMES, select
 from alzlearn.plots.style import as_png, use_style
-from alzlearn.report import headline
 from alzlearn.report.executed import TABLES, read_notebook, reads_record, tagged, title_of
+from alzlearn.report.headline import Headline, verdict_table
 from alzlearn.report.site import Site
-from alzlearn.studies.verdict_views import gain_table, plot_answers, verdict_table
-from alzlearn.studies.verdicts import judge_claims
 from alzlearn.workflow.folders import RECORDED, RunFolders
 from alzlearn.workflow.plan import Step, is_current
 from alzlearn.workflow.sources import notebook_names
@@ -71,7 +71,7 @@ def record(folders: RunFolders, profile: str, chosen: list[Step]) -> None:
             )
     write_text(
         folders.root / "README.md",
-        headline.with_headlines(readme, merged.results, merged.differences),
+        Headline(merged.results, merged.differences).fill(readme),
     )
     print(f"Recorded {len(chosen)} notebooks in reports/{RECORDED}, and rewrote the headline.")
     for name in outdated:
@@ -133,10 +133,10 @@ def _same(old: Path, new: Path) -> bool:
 
 def _write_figure(folder: Path, record: Stored) -> None:
     use_style()
-    found = judge_claims(record.results, record.differences)
+    found = Headline(record.results, record.differences)
     # The picture carries its numbers, so that a test can see it drift from the record.
-    numbers = verdict_table(found).to_json() + gain_table(found, record.differences).to_json()
-    png = as_png(plot_answers(found, record.differences), Description=numbers)
+    numbers = verdict_table(found.claims).to_json() + found.gain_table().to_json()
+    png = as_png(found.figure(), Description=numbers)
     (folder / "verdicts.png").write_bytes(png)
 
 
@@ -184,16 +184,22 @@ def _write_site(
     # The verdict is drawn from the record itself, so that it cannot lag behind it.
     others = (notebook for notebook in notebooks.values() if not reads_record(notebook))
     front = [cell for notebook in others for cell in tagged(notebook, "front-page")]
-    answers = [new_markdown_cell("## The answers"), *headline.answers(results, differences).cells]
-    evidence = [
-        new_markdown_cell("## On real dementia data"),
-        *headline.on_cohorts(results, differences).cells,
-        new_markdown_cell("## The verdicts"),
-        *headline.verdicts(results, differences).cells,
-    ]
+    found = Headline(results, differences)
+    answers = _section("The answers", found.answers())
+    evidence = _section("On real dementia data", found.on_cohorts())
+    evidence += _section("The verdicts", found.verdicts())
     site.add_front_page(notebooks, answers, evidence + front)
     site.add_manual()
     # The record holds nothing but what is recorded, so any other page is an earlier record's.
     for page in set(folder.rglob("*.html")) - set(site.save()):
         page.unlink()
     return outdated
+
+
+def _section(heading: str, shown: list[DisplayObject]) -> list[nbformat.NotebookNode]:
+    """A heading, and a cell that has displayed these."""
+    outputs = [
+        new_output("display_data", data, metadata=about)
+        for data, about in map(DisplayFormatter().format, shown)
+    ]
+    return [new_markdown_cell(f"## {heading}"), new_code_cell(outputs=outputs)]

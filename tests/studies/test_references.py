@@ -1,6 +1,6 @@
 import pytest
 
-from alzlearn.studies import claims
+from alzlearn.studies import references
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,6 @@ from alzlearn.studies import claims
 )
 def test_a_papers_table_is_shown_as_printed(paper, table, column, percent, data, monkeypatch):
     shown = []
-    monkeypatch.setattr(claims, "show_table", lambda *given: shown.extend(given))
-    claims.show_printed_table(paper, table)
+    monkeypatch.setattr(references, "show_table", lambda *given: shown.extend(given))
+    references.show_printed_table(paper, table)
     assert shown[0].loc[paper, column] == percent and data in shown[1]
