@@ -12,6 +12,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from alzlearn import read_table
+from alzlearn.userdata.adni.download import read_dates
 from alzlearn.userdata.tables import reading as tables
 from alzlearn.userdata.tables.cells import Table
 
@@ -258,7 +259,7 @@ def test_a_missing_a_damaged_and_an_oversized_file_are_refused(tmp_path, monkeyp
 )
 def test_dates_are_read_in_the_order_that_the_column_shows(tmp_path, days):
     table = tables.read_cells(saved(tmp_path, "id,day\na,{}\nb,{}\n".format(*days)))
-    assert list(table.dates(table.text("day"))) == list(
+    assert list(read_dates(table, table.text("day"))) == list(
         pd.to_datetime(["2006-01-02", "2006-01-31"])
     )
 
@@ -267,4 +268,4 @@ def test_dates_are_read_in_the_order_that_the_column_shows(tmp_path, days):
 def test_a_doubtful_date_is_refused(tmp_path, day, message):
     table = tables.read_cells(saved(tmp_path, f"id,day\na,{day}\n"))
     with pytest.raises(ValueError, match=f"row 2, column 'day'.*{message}"):
-        table.dates(table.text("day"))
+        read_dates(table, table.text("day"))

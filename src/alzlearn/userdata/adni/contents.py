@@ -6,52 +6,38 @@ from pathlib import Path
 import pandas as pd
 
 from alzlearn.datasets.cohort import Cohort, left_out_table
+from alzlearn.userdata.adni import baseline
 from alzlearn.userdata.adni.diagnoses import assign_groups, entry_groups, read_visits
-from alzlearn.userdata.adni.download import MAX_GAP_DAYS, Download
-from alzlearn.userdata.adni.measurements import csf_sources, freesurfer_sources, read_demographics
-from alzlearn.userdata.adni.scans import WANTED, choose_scans, list_images
+from alzlearn.userdata.adni.download import SEE, Download
 
-_SEE = "(see docs/adni-download.md)"
 # A modality that fewer of the subjects have is dropped, rather than most of the subjects.
 MIN_SHARE = 0.25
-_STAND_IN = "stand in for the paper's 93 regions, whose atlas is not public"
+_STAND_IN = "stand in for the paper's 93 regions, whose atlas is not public."
 _NOTES = {
-    "PET": "PET: {n} region means of {source} " + _STAND_IN + ".",
-    "MRI": "MRI: {n} FreeSurfer volumes over intracranial volume, from {source}, "
-    + _STAND_IN
-    + ".",
+    "PET": "PET: {n} region means of {source} " + _STAND_IN,
+    "MRI": "MRI: {n} FreeSurfer volumes over intracranial volume, from {source}, " + _STAND_IN,
     "CSF": "CSF: {n} markers from {source}. Censored values are set to their limit.",
 }
 
 
 @dataclass(frozen=True)
 class Contents:
-    """A download's subjects, named by PTID.
+    """A download's subjects, named by PTID: everyone who has a visit, an image or a biomarker."""
 
-    Attributes
-    ----------
-    subjects : as in a Cohort, for everyone who has a visit, an image or a biomarker. Its
-        `converted` and `months_followed` are outcomes, as in `adni_cohort`.
-    scans : each subject's baseline FDG scan; `no_scan` has the reason for everyone else.
-    mri, csf : the tables of features to choose from, each under a phrase that says what it is.
-    notes, missing : sentences on how the download was read, and on what it lacks.
-    tables : the files that were read.
-    """
-
-    subjects: pd.DataFrame
-    scans: dict[str, Path]
-    no_scan: dict[str, str]
-    mri: dict[str, pd.DataFrame]
+    subjects: pd.DataFrame  # as in a Cohort, with the outcomes of `adni_cohort`
+    scans: dict[str, Path]  # each subject's baseline FDG scan
+    no_scan: dict[str, str]  # the reason for everyone else
+    mri: dict[str, pd.DataFrame]  # the features to choose from, under a phrase for their source
     csf: dict[str, pd.DataFrame]
-    notes: list[str]
-    missing: list[str]
-    tables: list[Path]
+    notes: list[str]  # sentences on how the download was read
+    missing: list[str]  # and on what it lacks
+    tables: list[Path]  # the files that were read
 
 
 def read_contents(folder: Path, pool_freesurfer: bool) -> Contents:
     """Read and check every table of a download, and choose its scans."""
     download = Download(folder)
-    notes, missing = [], []
+    notes, missing = download.notes, []
     visits = read_visits(download)
     if visits is not None:
         cohort = assign_groups(visits, folder)
@@ -60,39 +46,43 @@ def read_contents(folder: Path, pool_freesurfer: bool) -> Contents:
         notes.append("Groups come from the list of images, not from a dated diagnosis.")
         missing.append(
             "There is no table of diagnoses, so converters cannot be told from non-converters. "
-            f"Add DXSUM or ADNIMERGE {_SEE}."
+            f"Add DXSUM or ADNIMERGE {SEE}."
         )
     else:
         raise FileNotFoundError(
             f"{folder} has no diagnoses, so there is nothing to learn from. Add DXSUM, ADNIMERGE "
-            f"or the collection's CSV, and unzip any archive {_SEE}."
+            f"or the collection's CSV, and unzip any archive {SEE}."
         )
 
     if cohort.empty:
         raise ValueError(
             f"No table in {folder} has a diagnosis at screening or baseline. Add DXSUM or "
-            f"ADNIMERGE with all their rows {_SEE}."
+            f"ADNIMERGE with all their rows {SEE}."
         )
 
     dates = cohort["baseline_date"]
-    images = list_images(download)
-    chosen = choose_scans(images, dates)
-    mri = freesurfer_sources(download, dates, pool_freesurfer)
-    csf = csf_sources(download, dates)
-    if chosen.paths:
+    images = baseline.list_images(download)
+    chosen, reasons = baseline.choose_scans(images, dates)
+    mri = baseline.freesurfer_sources(download, dates, pool_freesurfer)
+    csf = baseline.csf_sources(download, dates)
+    if len(chosen):
         notes.append(
-            f"FDG scans are smoothed to {chosen.smoothing_mm} mm, and a labelled subject's scan "
-            f"is within {MAX_GAP_DAYS} days of baseline."
+            f"FDG scans are smoothed to {chosen['smoothing_mm'].iloc[0]} mm, and a labelled "
+            f"subject's scan is within {baseline.MAX_GAP_DAYS} days of baseline."
         )
     else:
-        advice = f"Add '{WANTED}' images, unzipped {_SEE}."
-        missing.append(f"There is no baseline FDG scan. {advice} {chosen.found}".strip())
+        counts = images.groupby("level")["rid"].nunique()
+        commonest_first = counts.sort_values(ascending=False, kind="stable")
+        levels = "; ".join(f"{level} ({count})" for level, count in commonest_first.items())
+        found = f" The download holds, with the number of subjects: {levels}." if levels else ""
+        advice = f"Add '{baseline.WANTED}' images, unzipped {SEE}."
+        missing.append(f"There is no baseline FDG scan. {advice}{found}")
     if not mri:
-        missing.append(f"There are no MRI volumes. Add a FreeSurfer table, UCSFFSX7 {_SEE}.")
+        missing.append(f"There are no MRI volumes. Add a FreeSurfer table, UCSFFSX7 {SEE}.")
     if not csf:
-        missing.append(f"There are no CSF markers. Add UPENNBIOMK_ROCHE_ELECSYS {_SEE}.")
+        missing.append(f"There are no CSF markers. Add UPENNBIOMK_ROCHE_ELECSYS {SEE}.")
 
-    demographics = read_demographics(download, dates)
+    demographics = baseline.read_demographics(download, dates)
     by_rid = [cohort, *mri.values(), *csf.values()]
     keys = [table.filter(["ptid"]).reset_index(names="rid") for table in by_rid]
     sightings = pd.concat([images, *keys, visits])
@@ -101,25 +91,21 @@ def read_contents(folder: Path, pool_freesurfer: bool) -> Contents:
     names = pd.Series({rid: p if pd.notna(p) else f"RID {rid}" for rid, p in ptids.items()})
     subjects = demographics.reindex(names.index).assign(
         group=cohort["group"], label=cohort["group"], site=names.str[:3].where(ptids.notna())
-    )
+    )[["group", "label", "age", "sex", "site", "mmse", "adas", "education"]]
     if subjects[["age", "sex"]].isna().all().any():
-        missing.append(f"Age and sex are unknown. Add PTDEMOG {_SEE}.")
+        missing.append(f"Age and sex are unknown. Add PTDEMOG {SEE}.")
 
     def by_name(table: pd.DataFrame) -> pd.DataFrame:
         return table.set_axis(pd.Index(names[table.index], name="subject"))
 
-    without = names.drop(list(chosen.paths))
+    without = names.drop(chosen.index)
     return Contents(
-        subjects=by_name(
-            subjects[["group", "label", "age", "sex", "site", "mmse", "adas", "education"]].join(
-                cohort.reindex(columns=["converted", "months_followed"])
-            )
-        ),
-        scans={names[rid]: path for rid, path in chosen.paths.items()},
-        no_scan={name: chosen.reasons.get(rid, "no scan found") for rid, name in without.items()},
+        subjects=by_name(subjects.join(cohort.reindex(columns=["converted", "months_followed"]))),
+        scans=by_name(chosen)["path"].to_dict(),
+        no_scan={name: reasons.get(rid, "no scan found") for rid, name in without.items()},
         mri={source: by_name(table) for source, table in mri.items()},
         csf={source: by_name(table) for source, table in csf.items()},
-        notes=[*download.notes, *notes],
+        notes=notes,
         missing=missing,
         tables=list(download.read),
     )
@@ -153,7 +139,7 @@ def multimodal_cohort(
         if not kept.any() or (features.shape[1] > 0 and kept.mean() < MIN_SHARE):
             missing.append(
                 f"{modality} is not used: only {kept.sum()} of the {len(kept)} subjects have it at "
-                f"baseline in {source}. Add the data of their phase {_SEE}."
+                f"baseline in {source}. Add the data of their phase {SEE}."
             )
             continue
         for subject in features.index[~kept]:

@@ -9,11 +9,14 @@ import pandas as pd
 from alzlearn.datasets.cohort import GROUP_OF
 from alzlearn.userdata.adni.download import (
     BASELINE,
+    FIRST_VISITS,
     PTID,
     SCREENING,
+    SEE,
     Download,
+    read_dates,
     read_keys,
-    visit_codes,
+    visit_code,
     without_codes,
 )
 from alzlearn.userdata.tables.cells import Table, listed, plain
@@ -64,7 +67,7 @@ def adni_cohort(folder: str | Path) -> pd.DataFrame:
     if visits is None:
         raise FileNotFoundError(
             f"{folder} has no DXSUM or ADNIMERGE table. Download one from ADNI's Study Files "
-            "into that folder, under its own name (see docs/adni-download.md)."
+            f"into that folder, under its own name {SEE}."
         )
     return assign_groups(visits, Path(folder))
 
@@ -123,12 +126,12 @@ def _decode(cells: pd.Series, codes: dict[str, str]) -> pd.Series:
 def assign_groups(visits: pd.DataFrame, folder: Path) -> pd.DataFrame:
     """The table of `adni_cohort`, from the visits of `read_visits`."""
     diagnosed = visits.dropna(subset="state")
-    first = diagnosed[diagnosed["visit"].isin(BASELINE + SCREENING)]
+    first = diagnosed[diagnosed["visit"].isin(FIRST_VISITS)]
     if first.empty:
         raise ValueError(
             f"No table in {folder} has a known diagnosis at screening (sc) or baseline (bl). Its "
             f"visits are called: {listed(sorted(set(visits['visit'])))}. Add DXSUM or ADNIMERGE "
-            "with all their rows, as they were downloaded (see docs/adni-download.md)."
+            f"with all their rows, as they were downloaded {SEE}."
         )
     first = first.assign(screening=first["visit"].isin(SCREENING))
     # Two diagnoses for one visit on one day leave the subject without a baseline.
@@ -171,16 +174,16 @@ def entry_groups(collections: list[Table]) -> pd.DataFrame:
     lists = []
     for table in collections:
         ptids = table.text(table.require("Subject"))
-        visit = visit_codes(table.text("Visit"))
+        visit = table.text("Visit").map(visit_code)
         rows = pd.DataFrame(
             {
                 "RID": ptids.str.extract(PTID, expand=False).astype(float),
                 "group": table.text(table.require("Group")).map(plain).map(GROUP_OF),
                 "ptid": ptids,
-                "baseline_date": table.dates(table.text("Acq Date"), month_first=True),
+                "baseline_date": read_dates(table, table.text("Acq Date"), month_first=True),
             }
         )
         # A bare number does not say which visit it is, so the earliest image is taken.
-        lists.append(rows[visit.isin(BASELINE + SCREENING) | visit.str.fullmatch(r"\d*")])
+        lists.append(rows[visit.isin(FIRST_VISITS) | visit.str.fullmatch(r"\d*")])
     rows = pd.concat(lists).dropna(subset=["RID", "group"]).astype({"RID": int})
     return rows.sort_values("baseline_date").drop_duplicates("RID").set_index("RID").sort_index()

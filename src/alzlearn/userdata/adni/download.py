@@ -5,10 +5,9 @@ import unicodedata
 from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from alzlearn.compute.files import file_digest
@@ -19,7 +18,8 @@ from alzlearn.userdata.tables.reading import read_cells
 PTID = re.compile(r"\d{3}_S_(\d{4,5})")
 SCREENING = ("sc", "scmri", "f", "v01", "v02", "4_sc")
 BASELINE = ("bl", "m0", "v03", "4_bl")
-MAX_GAP_DAYS = 90
+FIRST_VISITS = SCREENING + BASELINE
+SEE = "(see docs/adni-download.md)"
 _VISIT_COLUMNS = ("VISCODE", "VISCODE2", "EXAMDATE", "VISDATE", "DRAWDTE")
 
 _TABLE_NAME = re.compile(
@@ -29,7 +29,7 @@ _TABLE_NAME = re.compile(
     re.IGNORECASE,
 )
 # By the start of a table's name: the columns of which it has at least one, beside RID or PTID.
-_TELLING_COLUMNS = {
+TELLING_COLUMNS = {
     "ADNIMERGE": ("DX", "DX_bl", "ABETA"),
     "DXSUM": ("DIAGNOSIS", "DXCHANGE", "DXCURREN"),
     "UCSFFSX": ("ST10CV",),
@@ -46,6 +46,8 @@ _DATE_STAMPS = {
     r"(?<=_)\d\d?_\d\d?_\d{4}(?!\d)": "%m_%d_%Y",
     r"(?<=_)\d\d_\d\d_\d\d(?!\d)": "%m_%d_%y",
 }
+_SURE_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y")
+_MONTH_OR_DAY_FIRST = (("%m/%d/%Y", "%m/%d/%y"), ("%d/%m/%Y", "%d/%m/%y"))
 _SPELT_OUT = {r".*baseline.*": "bl", r".*screen.*": "sc", r"(?:.*month|m) ?0*(\d+)\D*": r"m\1"}
 
 
@@ -53,7 +55,6 @@ class Download:
     """The files under `folder`. Each table is read when first asked for, and only once."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
         self.files = list_files(folder)
         self.read: dict[Path, Table] = {}
         self.notes: list[str] = []
@@ -85,12 +86,9 @@ class Download:
                 self.notes.append(f"{path.name} is not read: it lacks the columns of {match[1]}.")
         for name in _KNOWN_BY_COLUMNS:
             if not any(found.startswith((name, "ADNIMERGE")) for found in copies):
-                for path in unnamed:
-                    if _has_columns(path, name):
-                        copies[name].append(path)
-                        self.notes.append(
-                            f"{path.name} has the columns of {name}, and stands for it."
-                        )
+                for path in filter(partial(_has_columns, name=name), unnamed):
+                    copies[name].append(path)
+                    self.notes.append(f"{path.name} has the columns of {name}, and stands for it.")
         return dict(copies)
 
     @cached_property
@@ -112,7 +110,7 @@ def _header(path: Path) -> set[str]:
 
 
 def _has_columns(path: Path, name: str) -> bool:
-    telling = next(v for start, v in _TELLING_COLUMNS.items() if name.upper().startswith(start))
+    telling = next(v for start, v in TELLING_COLUMNS.items() if name.upper().startswith(start))
     wanted = (("RID", "PTID"), _VISIT_COLUMNS, telling)
     header = _header(path)
     return all(header.intersection(map(plain, columns)) for columns in wanted)
@@ -139,60 +137,53 @@ def _stamp(path: Path) -> datetime:
     return datetime.min
 
 
-def visit_codes(cells: pd.Series) -> pd.Series:
-    """Visits as lower-case codes, also where they are spelt out: "Month 18" is m18."""
+@lru_cache
+def visit_code(cell: str) -> str:
+    """A visit as a lower-case code, also where it is spelt out: "Month 18" is m18."""
+    cell = unicodedata.normalize("NFKC", cell).lower().rstrip(".")
+    for pattern, short in _SPELT_OUT.items():
+        if match := re.fullmatch(pattern, cell):
+            return match.expand(short)
+    return cell
 
-    def code(cell: str) -> str:
-        cell = unicodedata.normalize("NFKC", cell).lower().rstrip(".")
-        for pattern, short in _SPELT_OUT.items():
-            if match := re.fullmatch(pattern, cell):
-                return match.expand(short)
-        return cell
 
-    return cells.map({cell: code(cell) for cell in cells.unique()})
+def read_dates(table: Table, cells: pd.Series, month_first: bool = False) -> pd.Series:
+    """Read one column's cells as days. `month_first` settles 01/02/2006 if no cell does."""
+    days = cells.str.replace(r"[T ]\d\d?:\d\d.*$", "", regex=True)
+    readings = [_as_dates(days, _SURE_DATES + order) for order in _MONTH_OR_DAY_FIRST]
+    unread = [(days != "") & reading.isna() for reading in readings]
+    best = int(unread[1].sum() < unread[0].sum())
+    remedy = "Write dates as 2006-01-31, or use the table as it was downloaded."
+    table.refuse(cells, unread[best], f"is not a date. {remedy}")
+    if not month_first and not unread[1 - best].any():
+        differ = (days != "") & (readings[0] != readings[1])
+        table.refuse(cells, differ, f"could have the day or the month first. {remedy}")
+    return readings[best]
+
+
+def _as_dates(days: pd.Series, formats: tuple[str, ...]) -> pd.Series:
+    dates = pd.Series(pd.NaT, days.index, dtype="datetime64[s]")
+    for form in formats:
+        dates = dates.fillna(pd.to_datetime(days, format=form, errors="coerce").dt.as_unit("s"))
+    return dates
 
 
 def read_keys(table: Table) -> pd.DataFrame:
     """The `rid`, `ptid`, `visit` code and `date` of each row."""
     column = table.require("RID", "PTID")
-    ptids = table.text("PTID")
     rids = table.text(column)
     if plain(column) == "ptid":
         rids = rids.str.extract(PTID, expand=False).fillna(rids)
     numbers = table.numbers(rids)
     table.refuse(rids, ~(numbers > 0) | (numbers % 1 != 0), "is not a subject's RID. Correct it.")
     table.require(*_VISIT_COLUMNS)
+    ptids = table.text("PTID").where(lambda cells: cells.str.fullmatch(PTID))
     translated = without_codes(table.text("VISCODE2"))
-    visits = translated.mask(translated == "", table.text("VISCODE"))
-    return pd.DataFrame(
-        {
-            "rid": numbers.astype(int),
-            "ptid": ptids.where(ptids.str.fullmatch(PTID)),
-            "visit": visit_codes(visits),
-            "date": table.dates(without_codes(table.text("EXAMDATE", "DRAWDTE", "VISDATE"))),
-        }
-    )
+    visits = translated.mask(translated == "", table.text("VISCODE")).map(visit_code)
+    dates = read_dates(table, without_codes(table.text("EXAMDATE", "DRAWDTE", "VISDATE")))
+    return pd.DataFrame({"rid": numbers.astype(int), "ptid": ptids, "visit": visits, "date": dates})
 
 
 def without_codes(cells: pd.Series) -> pd.Series:
     """Blank out -1 and -4, ADNI's codes for a missing value."""
     return cells.mask(cells.str.fullmatch(r"-[14]([.,]0+)?"), "")
-
-
-def measurements(table: Table, *names: str) -> pd.Series:
-    """The first of these columns as numbers. A censored value, such as >1700, is at its limit."""
-    values = table.plain_numbers.get(table.find(*names) or "")
-    if values is not None:
-        return pd.Series(values, table.rows).mask(np.isin(values, [-1, -4]))
-    return table.numbers(without_codes(table.text(*names)).str.lstrip("<>= "))
-
-
-def at_baseline(rows: pd.DataFrame, baseline_dates: pd.Series) -> pd.DataFrame:
-    """Each subject's row nearest to baseline, indexed by RID. Of equals, the first is kept.
-
-    A row must be within MAX_GAP_DAYS of baseline or, if undated, from a first visit.
-    """
-    gap = (rows["date"] - baseline_dates.reindex(rows["rid"]).to_numpy()).dt.days.abs()
-    near = (gap <= MAX_GAP_DAYS) | (gap.isna() & rows["visit"].isin(SCREENING + BASELINE))
-    nearest = rows.assign(gap=gap)[near].sort_values("gap", kind="stable")
-    return nearest.drop_duplicates("rid").set_index("rid").sort_index()

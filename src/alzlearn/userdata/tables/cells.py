@@ -1,4 +1,4 @@
-"""A table's cells as text, and their reading as numbers or dates without guessing.
+"""A table's cells as text, and their reading as measurements without guessing.
 
 A column here is one string with a line for each cell, so that one call checks all its cells.
 """
@@ -6,9 +6,10 @@ A column here is one string with a line for each cell, so that one call checks a
 import io
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,13 @@ _PANDAS_OPTIONS: dict[str, Any] = {"low_memory": False}
 # Before version 3.1, pandas gets the last digit right only when asked to.
 if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
     _PANDAS_OPTIONS["float_precision"] = "round_trip"
-_SURE_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y")
-_MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y")
-_DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y")
-_TIME_OF_DAY = r"[T ]\d\d?:\d\d.*$"
+_LIMIT = r"^(?:[<>]=?|[≤≥]) ?(?=[-+.,]?\d)|(?<=\d)\+$"  # great ages are written 89+
+_WITH_UNIT = re.compile(r"[+-]?\d+(?:[.,]\d+ ?| |(?=%))[%a-zA-Zµμ][\w/%]*")
+_CODES = np.array([
+    *(sign * (10**n - less) for n in range(2, 8) for less in (1, 2, 3) for sign in (1, -1)),
+    *(sign * code for code in (77, 88, 777, 888, 7777, 8888, 99.9, 999.9) for sign in (1, -1)),
+    *range(-9, 0), -1000,
+])  # fmt: skip
 
 
 def plain(name: str) -> str:
@@ -77,6 +81,17 @@ def first_cell(column: str) -> str:
     return match[0] if match else ""
 
 
+def as_text(values: np.ndarray) -> list[str]:
+    """Values as cells, with 7 for 7.0 and a blank for what is missing."""
+
+    def cell(value: Any) -> str:
+        if isinstance(value, float) and value.is_integer():
+            return str(int(value))
+        return "" if pd.isna(value) is True else str(value).replace("\n", " ")
+
+    return list(map(cell, values.tolist()))
+
+
 def _to_floats(columns: dict[str, str], n_rows: int) -> dict[str, np.ndarray]:
     """Those of the columns, written with decimal points, that pandas reads as finite numbers."""
     floats, names, step = {}, list(columns), 1 + _BATCH // n_rows
@@ -91,24 +106,16 @@ def _to_floats(columns: dict[str, str], n_rows: int) -> dict[str, np.ndarray]:
     return floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
-    """The text of the table at `path`.
-
-    Attributes
-    ----------
-    rows : Index
-        The number in the file of each row below the header.
-    columns : dict of str to str
-        Each column's cells as one string, with a line for each row. A missing cell is blank.
-    sheet : str
-        Its title, if the workbook has several tables.
-    """
+    """The table at `path`, as it is written."""
 
     path: Path
-    rows: pd.Index
-    columns: dict[str, str]
-    sheet: str = ""
+    rows: pd.Index  # the number in the file of each row below the header
+    columns: dict[str, str]  # a line for each row, which is blank if the cell is missing
+    sheet: str = ""  # its title, if the workbook has several
+    # A DataFrame's columns of numbers. Their entries in `columns` are empty, as text is slow.
+    floats: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -117,7 +124,8 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """The column that has the first of these names, whatever its case and punctuation."""
-        return next(filter(None, (self._by_plain_name.get(plain(name)) for name in names)), None)
+        found = (n if n in self.columns else self._by_plain_name.get(plain(n)) for n in names)
+        return next(filter(None, found), None)
 
     @cached_property
     def _by_plain_name(self) -> dict[str, str]:
@@ -125,19 +133,20 @@ class Table:
 
     def require(self, *names: str) -> str:
         """As `find`, but the column must be there."""
-        column = self.find(*names)
-        if column is None:
-            raise ValueError(
-                f"{self.name} has no column '{names[0]}'. Its header starts: "
-                f"{', '.join(list(self.columns)[:8])}. Add the column, or rename it."
-            )
-        return column
+        if column := self.find(*names):
+            return column
+        raise ValueError(
+            f"{self.name} has no column '{names[0]}'. Its header starts: "
+            f"{', '.join(list(self.columns)[:8])}. Add the column, or rename it."
+        )
 
     def text(self, *names: str) -> pd.Series:
         """The cells of the first of these columns; all blank if there is none."""
-        column = names[0] if names[0] in self.columns else self.find(*names)
-        cells = self.columns[column].split("\n") if column else ""
-        return pd.Series(cells, self.rows, name=column or names[0])
+        column = self.find(*names) or names[0]
+        if column in self.floats:
+            return pd.Series(as_text(self.floats[column]), self.rows, name=column)
+        cells = self.columns[column].split("\n") if column in self.columns else ""
+        return pd.Series(cells, self.rows, name=column)
 
     def refuse(self, cells: pd.Series, bad: pd.Series | np.ndarray, problem: str) -> None:
         """Stop at the first of the `bad` cells, if there is one, saying where it is."""
@@ -162,7 +171,7 @@ class Table:
                 not fits(column, ".") or self._decimal_marks == {","}
             ):
                 columns[name] = column.replace(",", ".")
-        return _to_floats(columns, len(self.rows))
+        return self.floats | _to_floats(columns, len(self.rows))
 
     def numbers(self, cells: pd.Series) -> pd.Series:
         """Read one column's cells as floats, with NaN for a blank."""
@@ -221,19 +230,6 @@ class Table:
             for column in self.columns.values()
         )
 
-    def dates(self, cells: pd.Series, month_first: bool = False) -> pd.Series:
-        """Read one column's cells as days. `month_first` settles 01/02/2006 if no cell does."""
-        days = cells.str.replace(_TIME_OF_DAY, "", regex=True)
-        readings = [_as_dates(days, _SURE_DATES + order) for order in (_MONTH_FIRST, _DAY_FIRST)]
-        unread = [(days != "") & reading.isna() for reading in readings]
-        best = int(unread[1].sum() < unread[0].sum())
-        remedy = "Write dates as 2006-01-31, or use the table as it was downloaded."
-        self.refuse(cells, unread[best], f"is not a date. {remedy}")
-        if not month_first and not unread[1 - best].any():
-            differ = (days != "") & (readings[0] != readings[1])
-            self.refuse(cells, differ, f"could have the day or the month first. {remedy}")
-        return readings[best]
-
 
 def _mistyped_marks(cells: pd.Series, values: pd.Series, mark: str, grouping: str) -> pd.Series:
     """The cells such as 1,234 whose neighbours say that 1.234 was meant."""
@@ -247,8 +243,76 @@ def _mistyped_marks(cells: pd.Series, values: pd.Series, mark: str, grouping: st
     return doubtful & (have_decimals or nearer_as_decimal)
 
 
-def _as_dates(days: pd.Series, formats: tuple[str, ...]) -> pd.Series:
-    dates = pd.Series(pd.NaT, days.index, dtype="datetime64[s]")
-    for form in formats:
-        dates = dates.fillna(pd.to_datetime(days, format=form, errors="coerce").dt.as_unit("s"))
-    return dates
+def mostly_numbers(cells: pd.Series) -> bool:
+    """Whether a column of text is meant as measurements, whatever is wrong with some cells."""
+    filled = cells.dropna().str.replace(_LIMIT, "", regex=True)
+    if is_padded("\n".join(filled)) and filled.str.len().nunique() == 1:
+        return False
+    counts = Counter(filled.str.replace(r"^\((.*)\)$|(.*)-$", r"\1\2", regex=True))  # negatives
+    numbers = list(filter(is_number, counts))
+    if numbers and 2 * sum(counts[number] for number in numbers) >= len(filled):
+        return True
+    # So are many different values with a unit, or among one frequent word such as "ND".
+    numbers += filter(_WITH_UNIT.fullmatch, counts)
+    return len(numbers) > max(10, len(counts) / 2)
+
+
+def with_limits(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A column's values, and which of them are censored: `<200` is read as 200."""
+    if name in table.floats:
+        return table.floats[name], np.zeros(len(table.rows), bool)
+    cells = table.text(name)
+    limits = cells.str.replace(_LIMIT, "", regex=True)
+    return table.numbers(limits).to_numpy(), (limits != cells).to_numpy()
+
+
+def missing_codes(values: np.ndarray, at_limit: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Which values are codes such as -4 or 9998. Each row of `values` is one column's."""
+    found = np.zeros(values.shape, bool)
+    ends = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    for j in np.flatnonzero(np.isin(ends, _CODES).any(axis=0)).tolist():
+        distinct, counts = np.unique(values[j, ~np.isnan(values[j])], return_counts=True)
+        suspect = np.isin(distinct, _CODES)
+        if re.search(r"(?i)%|percent|pct", names[j]):
+            suspect &= (distinct < 0) | (distinct > 100)
+        others = np.repeat(distinct[~suspect], counts[~suspect])
+        codes = distinct[suspect]
+        far = _are_far(codes, counts[suspect], others) if len(others) else codes <= -77
+        found[j] = (values[j] == codes[far, None]).any(axis=0) & ~at_limit[j]
+    return found
+
+
+def _are_far(codes: np.ndarray, counts: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of the sorted `codes` lie where none of the sorted measurements `others` could."""
+    low, middle, high = others[0], others[len(others) // 2], others[-1]
+    span = high - low if len(others) >= 10 else 10 * max(high - low, -low, high)
+    # A skewed assay's next value may be as many times its highest as that is times its median.
+    reach = np.clip(high / middle, 1.5, 5) if middle > 0 else 5
+    above = (codes > high + span) & (codes > high * np.where(counts > 1, 1.25, reach))
+    below = (codes < low - span) & (codes < low / 2)
+    if low > 0 and len(others) >= 10:  # as 99 is, among volumes of 3,000 to 5,000
+        below |= codes < low * min((low / high) ** 2, 0.1)
+    negative = (codes < 0) & (low >= 0) & ((len(others) > 2) | (codes <= -77))
+    far = (above & (codes > 0)) | below | negative
+    if low > 1 or (others % 1).any():
+        return far
+    # Whole numbers that run down to zero may go on below it, as a change in a score does.
+    small = codes[(codes > -10) & (codes < 0)]
+    unbroken = small[small == np.arange(-len(small), 0)]
+    scattered = small[small >= -high]
+    if len(unbroken) > 1 or high <= 10:
+        far &= ~np.isin(codes, unbroken)
+    if len(scattered) > 2 and scattered[-1] >= -3:
+        far &= ~np.isin(codes, scattered)
+    return far
+
+
+def in_other_units(values: np.ndarray) -> np.ndarray:
+    """Which values are a few far above a narrow column. Skewed columns are let be."""
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    is_usual = values < highest / 100
+    highest_usual = values.max(axis=0, where=is_usual, initial=0)
+    is_far = values > 100 * highest_usual
+    n, n_usual = (~np.isnan(values)).sum(axis=0), is_usual.sum(axis=0)
+    narrow = (n > 10) & (n_usual >= 0.9 * n) & (highest_usual < 10 * lowest)
+    return is_far & narrow & (n_usual + is_far.sum(axis=0) == n)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from alzlearn.userdata.tables.cells import Table, first_cell, fits, is_number, plain
+from alzlearn.userdata.tables.cells import Table, first_cell, fits, is_number, is_padded, plain
 
 UNNAMED = "row_name"  # for the nameless first column that R and pandas write
 SUBJECT_COLUMNS = ("subject", "subject_id", "participant_id", "participant", "ptid", "patient_id",
@@ -16,6 +16,7 @@ _PERSON = re.compile(
     rf"|subject|subj|participant|patient|person|proband|(?:r|e|i|s|p|gu|nacc|record)?id|mrn|name"
 )
 _FREESURFER = re.compile(r"Measure:\w+|[lr]h\.[\w.-]+\.[a-z]+")  # heads its column of subjects
+_CODE = re.compile(r"(?=.*\d)(?=.*[^\W\deE])[\w.-]+$")  # has digits, and is no number
 _VISIT = re.compile(
     r"(?:redcap|study|exam|scan)?(?:vis(?:it)?|ses(?:sion)?|time(?:point)?|tp|wave|event|month|year"
     r"|followup|date)s?(?:id|no|nr|num|number|code|name|label|date|month)?\d?"
@@ -53,6 +54,27 @@ def likely_identifiers(header: Sequence[str]) -> list[str]:
     named = [name for name in header if names_people(name) or plain(name) == "studyid"]
     named.sort(key=lambda name: rank.get(plain(name), len(rank)))
     return [*filter(_FREESURFER.fullmatch, header[:1]), *named]
+
+
+def subject_columns(table: Table) -> list[str]:
+    """The columns that could name the subjects, by their names or else by their cells."""
+
+    def could_be_people(column: str) -> bool:
+        """Rule out an empty column, `patient` as a label, and `study_id` as a study's name."""
+        n_names, n_rows = len(set(table.text(column)) - {""}), len(table.rows)
+        if plain(column) in ("patient", "studyid"):
+            return n_names >= min(n_rows, max(3, n_rows / 10))
+        return n_names > 0
+
+    def holds_different_codes(column: str) -> bool:
+        cells = table.text(column)
+        is_code = "id" in name_words(column) or is_padded("\n".join(cells))
+        return column == UNNAMED or (cells.is_unique and (is_code or all(map(_CODE.match, cells))))
+
+    header = list(table.columns)
+    named = list(filter(could_be_people, likely_identifiers(header)))
+    unnamed = [name for name in header if name == header[0] or "id" in name_words(name)]
+    return named or list(filter(holds_different_codes, unnamed))
 
 
 def refuse_stray_rows(table: Table) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import charset_normalizer
 import numpy as np
@@ -39,7 +39,12 @@ _SAMPLE = 50  # rows that show how a table is laid out
 _BLOCK = 32  # rows that are turned into columns at a time; few enough to stay in the CPU's cache
 
 Rows = Iterator[tuple[int, list[str]]]  # each with its number in the file
-Sheet = list[list[str]]
+
+
+class _Sheet(NamedTuple):
+    title: str
+    rows: list[tuple[int, list[str]]]
+    uncalculated: str  # the place of its first formula that was never calculated
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
@@ -111,11 +116,10 @@ def read_cells(path: Path) -> Table:
     if not _is_workbook(path):
         return _as_table(_read_text(path), path)
     sheets = _read_workbook(path)
-    tables = [title for title, (rows, _) in sheets.items() if _header(rows)]
-    headers = [_header(sheets[title][0]) for title in tables]
-    if headers and headers[0] in headers[1:]:
+    first, *others = [sheet for sheet in sheets if _header(sheet)] or sheets[:1]
+    if _header(first) in map(_header, others):
         raise ValueError(f"{path} has several sheets with one header. Put the table on one sheet.")
-    return _sheet_as_table(*sheets[(tables or list(sheets))[0]], path)
+    return _as_table(iter(first.rows), path, uncalculated=first.uncalculated)
 
 
 def read_all_cells(path: Path) -> tuple[list[Table], list[str]]:
@@ -123,18 +127,16 @@ def read_all_cells(path: Path) -> tuple[list[Table], list[str]]:
     if not _is_workbook(path):
         return [read_cells(path)], []
     sheets = _read_workbook(path)
-    sizes = {title: sum(map(_filled, rows)) for title, (rows, _) in sheets.items()}
-    fullest = max(sheets, key=lambda title: (bool(_header(sheets[title][0])), sizes[title]))
+    fullest = max(sheets, key=lambda s: (bool(_header(s)), sum(_filled(row) for _, row in s.rows)))
     tables, others = [], []
-    for title, (rows, uncalculated) in sheets.items():
+    for sheet in sheets:
+        title = sheet.title if len(sheets) > 1 else ""
         try:
-            tables.append(
-                _sheet_as_table(rows, uncalculated, path, title if len(sheets) > 1 else "")
-            )
+            tables.append(_as_table(iter(sheet.rows), path, title, sheet.uncalculated))
         except ValueError:
-            if title == fullest or likely_identifiers(_header(rows)):
+            if sheet is fullest or likely_identifiers(_header(sheet)):
                 raise
-            if sizes[title]:
+            if sheet.rows:
                 others.append(title)
     return tables, others
 
@@ -146,8 +148,13 @@ def _is_workbook(path: Path) -> bool:
     return path.suffix.lower() in (".xlsx", ".xlsm")
 
 
-def _as_table(rows: Rows, path: Path, sheet: str = "") -> Table:
+def _as_table(rows: Rows, path: Path, sheet: str = "", uncalculated: str = "") -> Table:
     where = f"{path}, sheet '{sheet}'" if sheet else str(path)
+    if uncalculated:
+        raise ValueError(
+            f"{where}, cell {uncalculated}: the formula has no stored value. Open the workbook in "
+            "a spreadsheet and save it, or save it as 'CSV UTF-8'."
+        )
     rows = _without_titles(rows)
     header_row, header = next(rows, (0, []))
     numbers, columns = _as_columns((pair for pair in rows if _holds_data(pair[1], header)), path)
@@ -217,7 +224,7 @@ def _read_text(path: Path) -> Rows:
     lines = _lines(path)
     first = list(islice(lines, _SAMPLE))
     separator = _separator(first)
-    rows = _split(chain(first, lines), separator, path)
+    rows = _numbered(_split(chain(first, lines), separator, path))
     top = list(islice(rows, _SAMPLE))
     if len(top) > 1 and _has_row_names([row for _, row in top], separator, first):
         top[0][1].insert(0, "")
@@ -239,7 +246,7 @@ def _separator(lines: list[str]) -> str:
     return max(",;\t|", key=regularity)
 
 
-def _split(lines: Iterator[str], separator: str, path: Path) -> Rows:
+def _split(lines: Iterator[str], separator: str, path: Path) -> Iterator[list[str]]:
     if separator in " \t":
         lines = (re.sub(_ESCAPED, '""', line) if "\\" in line else line for line in lines)
     width = 0
@@ -249,10 +256,9 @@ def _split(lines: Iterator[str], separator: str, path: Path) -> Rows:
         else:
             # The reader takes further lines only if a quoted cell goes on over them.
             ended = (part.rstrip(" \n") + "\n" for part in chain([line], lines))
+            reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
             try:
-                row = next(
-                    csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
-                )
+                row = next(reader)
             except csv.Error as error:
                 raise ValueError(
                     f"{path}, row {number}: {error}. Check the quotation marks from there on."
@@ -262,8 +268,7 @@ def _split(lines: Iterator[str], separator: str, path: Path) -> Rows:
         if 1 < len(row) < width and not line.endswith("\n"):
             raise ValueError(f"{path} ends in the middle of row {number}. Save or fetch it again.")
         width = len(row)
-        if any(map(str.strip, row)):
-            yield number, row
+        yield row
 
 
 def _has_row_names(rows: list[list[str]], separator: str, lines: list[str]) -> bool:
@@ -277,23 +282,21 @@ def _has_row_names(rows: list[list[str]], separator: str, lines: list[str]) -> b
     return separator in " \t" and (counted or not likely_identifiers(header[:1]))
 
 
-def _read_workbook(path: Path) -> dict[str, tuple[Sheet, str]]:
+def _read_workbook(path: Path) -> list[_Sheet]:
     try:
         with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        sheets = _sheets(path) if unpacked <= MAX_WORKBOOK_BYTES else {}
+            if sum(member.file_size for member in archive.infolist()) <= MAX_WORKBOOK_BYTES:
+                xml = b"".join(archive.read(n) for n in archive.namelist() if "sheets/" in n)
+                return list(_visible_sheets(path, xml)) or [_Sheet("", [], "")]
     except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError):
         raise ValueError(f"{path} is not a readable xlsx workbook. {_RESAVE}") from None
-    if unpacked > MAX_WORKBOOK_BYTES:
-        raise ValueError(
-            f"{path} holds more than {MAX_WORKBOOK_BYTES // 10**6} MB once unpacked, the limit "
-            "for a workbook. Save its sheets as 'CSV UTF-8'."
-        )
-    return sheets or {"": ([], "")}
+    raise ValueError(
+        f"{path} holds more than {MAX_WORKBOOK_BYTES // 10**6} MB once unpacked, the limit for a "
+        "workbook. Save its sheets as 'CSV UTF-8'."
+    )
 
 
-def _sheets(path: Path) -> dict[str, tuple[Sheet, str]]:
-    """Each visible sheet's rows, and the place of its first formula that was never calculated."""
+def _visible_sheets(path: Path, xml: bytes) -> Iterator[_Sheet]:
     from openpyxl import load_workbook  # here, since a table of text need not wait for it
 
     def read(data_only: bool) -> dict[str, list[Any]]:
@@ -304,19 +307,14 @@ def _sheets(path: Path) -> dict[str, tuple[Sheet, str]]:
                 sheet.reset_dimensions()  # some programs write the wrong size
             return {sheet.title: list(sheet.rows) for sheet in visible}
 
-    with zipfile.ZipFile(path) as archive:
-        xml = b"".join(archive.read(name) for name in archive.namelist() if "sheets/" in name)
     # Each further reading takes as long as the first, so it is made only when it is needed.
-    stored = read(data_only=True)
     typed = read(data_only=False) if re.search(rb"[<:]f[ >]", xml) else {}
     whole = load_workbook(path) if b"mergeCell" in xml else None
-    sheets = {}
-    for title, cells in stored.items():
+    for title, cells in read(data_only=True).items():
         rows = [list(map(_shown, row)) for row in cells]
         for merged in whole[title].merged_cells.ranges if whole else ():
             _fill_down(rows[merged.min_row - 1 : merged.max_row], merged.min_col - 1)
-        sheets[title] = rows, _uncalculated(cells, typed.get(title, []))
-    return sheets
+        yield _Sheet(title, list(_numbered(rows)), _uncalculated(cells, typed.get(title, [])))
 
 
 def _shown(cell: Any) -> str:
@@ -330,7 +328,7 @@ def _shown(cell: Any) -> str:
     return text.replace("\n", " ")
 
 
-def _fill_down(rows: Sheet, column: int) -> None:
+def _fill_down(rows: list[list[str]], column: int) -> None:
     """A cell that is merged over several rows, such as a group's name, belongs to each of them."""
     for row in rows[1:]:
         if any(row) and column < len(rows[0]):
@@ -353,20 +351,10 @@ def _uncalculated(stored: list[Any], typed: list[Any]) -> str:
     return ""
 
 
-def _header(rows: Sheet) -> list[str]:
+def _header(sheet: _Sheet) -> list[str]:
     """A sheet's header. A sheet of notes has one cell a row, and so has none."""
-    is_table = any(_filled(row) > 1 for row in rows)
-    return next(_without_titles(_numbered(rows)))[1] if is_table else []
-
-
-def _sheet_as_table(rows: Sheet, uncalculated: str, path: Path, sheet: str = "") -> Table:
-    table = _as_table(_numbered(rows), path, sheet)
-    if uncalculated:
-        raise ValueError(
-            f"{table.name}, cell {uncalculated}: the formula has no stored value. Open the "
-            "workbook in a spreadsheet and save it, or save it as 'CSV UTF-8'."
-        )
-    return table
+    is_table = any(_filled(row) > 1 for _, row in sheet.rows)
+    return next(_without_titles(iter(sheet.rows)))[1] if is_table else []
 
 
 def _numbered(rows: Iterable[list[str]]) -> Rows:

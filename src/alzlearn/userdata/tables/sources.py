@@ -2,108 +2,63 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from alzlearn.userdata.tables.cells import Table, by_plain_name, is_padded, plain
+from alzlearn.userdata.tables.cells import Table, as_text, plain
 from alzlearn.userdata.tables.identifiers import (
     SUMMARY_ROW,
     UNNAMED,
     is_summary,
     likely_identifiers,
-    name_words,
     names_people,
+    subject_columns,
 )
-from alzlearn.userdata.tables.measurements import with_limits
 from alzlearn.userdata.tables.reading import check_names, clean, read_all_cells, typed_columns
 
 Source: TypeAlias = pd.DataFrame | str | Path
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
-@dataclass
+@dataclass(eq=False)
 class Part:
-    """One table of a study. Of a DataFrame, `table` holds only the columns that were text."""
+    """One table of a study, and its place in the join."""
 
-    name: str
+    name: str  # short, for the report
     table: Table
-    columns: dict[str, np.ndarray]
-
-    def __len__(self) -> int:
-        return len(self.table.rows)
-
-    def find(self, name: str) -> str | None:
-        return name if name in self.columns else by_plain_name(self.columns).get(plain(name))
-
-    def text(self, column: str) -> pd.Series:
-        if column in self.table.columns:
-            return self.table.text(column)
-        return as_text(self.columns[column]).set_axis(self.table.rows).rename(column)
-
-    def numbers(self, column: str) -> tuple[np.ndarray, np.ndarray]:
-        """A column's values, and which of them are a laboratory's limit."""
-        if column in self.table.columns:
-            return with_limits(self.table, column)
-        return self.columns[column].astype(float), np.zeros(len(self), bool)
+    identifier: str = field(init=False)  # the column that names the subjects
+    subjects: pd.Series = field(init=False)  # those names, as the joined table spells them
+    places: np.ndarray = field(init=False)  # where each joined row is in this table, or -1
 
     @cached_property
-    def identifiers(self) -> list[str]:
-        """The columns that could name the subjects, the likeliest first."""
-        header = list(self.columns)
-        named = [name for name in likely_identifiers(header) if self._could_be_people(name)]
-        unnamed = [name for name in header if name == header[0] or "id" in name_words(name)]
-        return named or list(filter(self._holds_different_codes, unnamed))
+    def columns(self) -> dict[str, np.ndarray]:
+        return typed_columns(self.table)
 
-    def _could_be_people(self, column: str) -> bool:
-        """Rule out an empty column, `patient` as a label, and `study_id` as a study's name."""
-        n_names = len(set(self.text(column)) - {""})
-        if plain(column) in ("patient", "studyid"):
-            return n_names >= min(len(self), max(3, len(self) / 10))
-        return n_names > 0
-
-    def _holds_different_codes(self, column: str) -> bool:
-        cells = self.text(column)
-        if column == UNNAMED:
-            return True
-        is_code = "id" in name_words(column) or is_padded("\n".join(cells))
-        is_code = is_code or bool(cells.str.fullmatch(r"(?=.*\d)(?=.*[^\W\deE])[\w.-]+").all())
-        return is_code and cells.is_unique
-
-    def only_counts_rows(self, column: str) -> bool:
-        """Whether a column is the numbers that R and pandas write for rows that have no names."""
-        values = self.columns[column]
-        if column != UNNAMED or values.dtype != float:
-            return False
-        return bool(values[0] in (0, 1) and (np.diff(values) == 1).all())
-
-    def subjects(self, column: str) -> pd.Series:
-        """The subjects' names. A row that is no subject's is refused."""
-        names = self.text(column)
+    def read_subjects(self, column: str) -> None:
+        """Take the subjects' names from a column. A row that is no subject's is refused."""
+        names = self.table.text(column)
         self.table.refuse(names, names == "", "names no subject. Fill it in, or delete the row.")
         self.table.refuse(names, names == column, "starts a second header. Delete the row.")
         texts = [pd.isna(v) for c, v in self.columns.items() if v.dtype != float and c != column]
         only_numbers = pd.Series(np.all(texts, axis=0) if texts else False, names.index)
         self.table.refuse(names, is_summary(names, only_numbers), SUMMARY_ROW)
+        self.identifier = column
         # pandas writes whole numbers as 7.0 once their column has had a blank.
-        return names.str[:-2] if names.str.fullmatch(r"\d+\.0").all() else names
+        self.subjects = names.str[:-2] if names.str.fullmatch(r"\d+\.0").all() else names
 
+    def joined(self, values: np.ndarray) -> np.ndarray:
+        """One of this table's columns, laid out on the joined rows."""
+        return np.where(self.places < 0, np.nan, values[self.places])
 
-def as_text(values: np.ndarray) -> pd.Series:
-    """Cells as text, with 7 for 7.0 and a blank for what is missing."""
-    return pd.Series(list(map(_shown, values.tolist())), dtype=str)
-
-
-def _shown(value: Any) -> str:
-    if pd.isna(value) is True:
-        return ""
-    if isinstance(value, float):
-        return str(int(value)) if value.is_integer() else str(value)
-    return str(value).replace("\n", " ")
+    def refuse(self, column: str, row: int, problem: str) -> None:
+        """Stop at this table's cell in a joined row."""
+        is_there = np.arange(len(self.subjects)) == self.places[row]
+        self.table.refuse(self.table.text(column), is_there, problem)
 
 
 def read_parts(sources: Sequence[Source], subject: str | None) -> tuple[list[Part], list[str]]:
@@ -113,16 +68,14 @@ def read_parts(sources: Sequence[Source], subject: str | None) -> tuple[list[Par
     parts, notes = [], []
     for place, source in enumerate(sources, start=1):
         if isinstance(source, pd.DataFrame):
-            parts.append(_from_frame(source, f"Table {place}" if len(sources) > 1 else "The table"))
+            where = f"Table {place}" if len(sources) > 1 else "The table"
+            parts.append(Part(where.lower().removeprefix("the "), _from_frame(source, where)))
             continue
         path = Path(source)
         tables, others = read_all_cells(path)
-        sheets = [Part(table.sheet or path.stem, table, typed_columns(table)) for table in tables]
-        kept = [sheet for sheet in sheets if _holds_subjects(sheet, sheets, subject)] or sheets[:1]
-        others += [sheet.name for sheet in sheets if not any(sheet is part for part in kept)]
-        if len(kept) == 1:
-            kept[0].name = path.stem
-        parts += kept
+        kept = [table for table in tables if _holds_subjects(table, tables, subject)] or tables[:1]
+        parts += [Part(table.sheet if len(kept) > 1 else path.stem, table) for table in kept]
+        others += [table.sheet for table in tables if table not in kept]
         notes += [f"Sheet '{t}' of {path.name} lists no subjects, and is not used." for t in others]
     counts = Counter(part.name for part in parts)
     for place, part in enumerate(parts, start=1):
@@ -131,7 +84,7 @@ def read_parts(sources: Sequence[Source], subject: str | None) -> tuple[list[Par
     return parts, notes
 
 
-def _holds_subjects(sheet: Part, sheets: list[Part], subject: str | None) -> bool:
+def _holds_subjects(sheet: Table, sheets: list[Table], subject: str | None) -> bool:
     """Whether a sheet is more than notes, a summary or a dictionary of the others' columns."""
     others = [other for other in sheets if other is not sheet]
     if not others:
@@ -139,13 +92,13 @@ def _holds_subjects(sheet: Part, sheets: list[Part], subject: str | None) -> boo
     names = {plain(column) for other in others for column in other.columns}
     if any(sheet.text(c).map(plain).isin(names).mean() >= 0.5 for c in list(sheet.columns)[:2]):
         return False
-    if sheet.identifiers or (subject and sheet.find(subject)):
+    if subject_columns(sheet) or (subject and sheet.find(subject)):
         return True
-    has_numbers = any(cells.dtype == float for cells in sheet.columns.values())
-    return has_numbers and 2 * len(sheet) > max(map(len, others))
+    has_numbers = any(cells.dtype == float for cells in typed_columns(sheet).values())
+    return has_numbers and 2 * len(sheet.rows) > max(len(other.rows) for other in others)
 
 
-def _from_frame(frame: pd.DataFrame, where: str) -> Part:
+def _from_frame(frame: pd.DataFrame, where: str) -> Table:
     index = frame.index
     levels = [
         (level.name if level.name is not None else UNNAMED, pd.Series(level))
@@ -169,16 +122,14 @@ def _from_frame(frame: pd.DataFrame, where: str) -> Part:
         if values is None:
             texts[name] = clean("\n".join(as_text(cells.to_numpy(object)[filled])))
         else:
-            numbers[name] = values[filled]
+            texts[name], numbers[name] = "", values[filled]
     rows = index if index.inferred_type == "integer" and index.is_unique else range(len(index))
-    table = Table(Path(where), pd.Index(rows)[filled], texts)
-    typed = numbers | typed_columns(table)
-    part = Part(where.lower().removeprefix("the "), table, {name: typed[name] for name in names})
+    table = Table(Path(where), pd.Index(rows)[filled], texts, floats=numbers)
     for name, values in numbers.items():
         if np.isinf(values).any():
             problem = "is not a measurement. Correct it, or make it NaN if the value is missing."
-            table.refuse(part.text(name), np.isinf(values), problem)
-    return part
+            table.refuse(table.text(name), np.isinf(values), problem)
+    return table
 
 
 def _as_floats(cells: pd.Series) -> np.ndarray | None:
