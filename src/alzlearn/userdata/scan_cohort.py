@@ -1,6 +1,7 @@
 """A user's scans and what is known of their subjects, as a cohort."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +62,11 @@ class ScanPipeline:
             notes=(*notes, *processed.notes, *_failures_by_group(processed, subjects)),
             recipe=processed.recipe,
         )
-        images = filter(None, [*scans.values(), self.atlas])
-        return cohort, processed, [file for image in images for file in scan_files(image)]
+        files = []
+        for image in filter(None, [*scans.values(), self.atlas]):
+            with suppress(OSError, ValueError):  # such a scan is left out, with the reason
+                files += scan_files(image)
+        return cohort, processed, files
 
     def measure_folder(self, folder: Path, labels: Path | None, subjects: pd.DataFrame) -> Measured:
         """`subjects` has the `group` and `label` of each row of `labels`, if there is a table."""
