@@ -102,8 +102,11 @@ def test_flipping_erases_left_and_right_but_not_up_and_down():
         (CNN((2, 2, 3)), "not grey images"),
         (DBN(max_epochs=0), "max_epochs"),
         (DBN(layers=()), "layers"),
+        (DBN(layers=5), "layers is 5"),
+        (DBN(layers=(2.5,)), "number of units"),
         (SDAE(dropout=(1, 0)), "dropout"),
         (SDAE(validation_fraction=1), "validation_fraction"),
+        (SDAE(validation_fraction=np.nan), "validation_fraction"),
     ],
 )
 def test_settings_that_cannot_work_are_named(model, message):

@@ -250,6 +250,8 @@ def test_images_of_another_size_are_refused():
         ({"threshold": 1}, "threshold is"),
         ({"head": "svm"}, "head must be"),
         ({"alpha": 0}, "alpha"),
+        ({"alpha": np.nan}, "alpha"),
+        ({"damping": np.nan}, "damping"),
         ({"impulse": 10}, "impulse"),
         ({"n_copies": 2}, "no noise"),
     ],

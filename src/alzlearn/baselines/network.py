@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from tqdm import tqdm
@@ -54,9 +54,8 @@ class NetworkClassifier(PartlyLabelledMixin, BaseEstimator, ABC):
         """
         check_count("max_epochs", self.max_epochs)
         fraction = self.validation_fraction
-        check_scalar(
-            fraction, "validation_fraction", Real, min_val=0, max_val=1, include_boundaries="left"
-        )
+        if not isinstance(fraction, Real) or not 0 <= float(fraction) < 1:
+            raise ValueError(f"validation_fraction must be from 0 to below 1, not {fraction!r}.")
         X, is_labelled, classes = training_rows(self, X, y, **AS_TORCH_NEEDS)
         inputs = torch.as_tensor(X if is_labelled.all() else X[is_labelled], device=device())
         targets = torch.as_tensor(classes, device=device())
@@ -75,7 +74,7 @@ class NetworkClassifier(PartlyLabelledMixin, BaseEstimator, ABC):
                 learning_rate=self.learning_rate,
                 description=type(self).__name__,
             )
-        self.network_ = network.cpu()
+        self.network_: nn.Module = network.cpu()
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

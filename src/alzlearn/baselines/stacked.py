@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from alzlearn.baselines.network import NetworkClassifier, train
-from alzlearn.compute.checks import check_count
+from alzlearn.compute.checks import check_count, check_layers
 
 
 class TiedLayer(nn.Module):
@@ -95,8 +95,7 @@ def pretrained_stack(
     Gaussian visible units. The stack comes back ready for fine-tuning, with `dropout` as the rates
     on its input and on each hidden layer.
     """
-    if len(sizes) == 0 or min(sizes) < 1:
-        raise ValueError(f"layers must be one or more positive sizes, not {sizes}.")
+    check_layers(sizes, "units")
     if not all(0 <= rate < 1 for rate in dropout):
         raise ValueError(f"dropout rates must be at least 0 and below 1, not {dropout}.")
     gaussian = bool(X.min() < 0 or X.max() > 1 or X.max() - X.min() <= 0.5)

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain, islice
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from alzlearn.compute.checks import check_amount, check_choice, check_count
+from alzlearn.compute.checks import check_amount, check_choice, check_count, check_layers
 from alzlearn.compute.parallel import own_threads, thread_map
 from alzlearn.dictionary import dense
 from alzlearn.dictionary.noise import Noise
@@ -166,9 +165,7 @@ class DDL(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return codes, sources
 
     def _check_settings(self) -> None:
-        widths = list(self.layers) if np.ndim(self.layers) == 1 else []
-        if not widths or not all(isinstance(n, Integral) and int(n) > 0 for n in widths):
-            raise ValueError(f"layers must be positive whole numbers, not {self.layers!r}.")
+        check_layers(self.layers, "atoms")
         check_amount("alpha", self.alpha)
         if self.unit != "auto":
             check_amount("unit, unless it is 'auto',", self.unit, zero=False)

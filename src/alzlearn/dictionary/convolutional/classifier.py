@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags, check_array, check_random_state, check_scalar, gen_batches
+from sklearn.utils import Tags, check_array, check_random_state, gen_batches
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from alzlearn.compute.checks import (
@@ -19,6 +18,7 @@ from alzlearn.compute.checks import (
     check_amount,
     check_choice,
     check_count,
+    check_layers,
     split_labels,
 )
 from alzlearn.dictionary.convolutional import kernel_ridge
@@ -197,10 +197,7 @@ class ConvDictionaryClassifier(PartlyLabelledMixin, PatchEncoder, BaseEstimator)
             self.training_codes_, self.weights_ = None, ridge.fit(codes, targets).coef_.T
 
     def _check_parameters(self) -> None:
-        if np.ndim(self.layers) != 1 or not len(self.layers):
-            raise ValueError(f"layers is {self.layers!r}. Give each layer's atoms, as (64, 512).")
-        for n_atoms in self.layers:
-            check_count("A layer's number of atoms", n_atoms, most=4096)
+        check_layers(self.layers, "atoms", most=4096)
         check_count("n_channels", self.n_channels)
         check_count("n_iterations", self.n_iterations, least=0)
         check_count("n_copies", self.n_copies, least=0)
@@ -208,8 +205,8 @@ class ConvDictionaryClassifier(PartlyLabelledMixin, PatchEncoder, BaseEstimator)
         check_amount("uniform", self.uniform)
         check_amount("impulse", self.impulse, most=1)
         check_choice("head", self.head, ("kernel", "linear"))
-        for name in ("alpha", "damping"):
-            check_scalar(getattr(self, name), name, Real, min_val=1e-3)
+        check_amount("alpha", self.alpha, least=1e-3)
+        check_amount("damping", self.damping, least=1e-3)
         if self.threshold is not None and not 0 <= self.threshold < 1:
             raise ValueError(f"threshold is {self.threshold}. Use None, or from 0 to below 1.")
         if self.n_copies and not (self.gaussian or self.impulse or self.uniform):
