@@ -31,6 +31,7 @@ from alzlearn.dictionary.active_set import Gram, active_set
 from alzlearn.dictionary.admm import admm, step_matrix, symmetric_inverse
 
 FLOATS = [np.float64, np.float32]
+MAX_ITER = 30_000
 MAX_ATOMS = 20_000  # their Gram matrix takes 4.8 GB, in its two precisions
 ATOMS_AT_ONCE = 32
 # Early codes came from poor atoms, so a batch counts as its place in the order to this power.
@@ -56,7 +57,7 @@ def sparse_code(
     alpha: float,
     *,
     tol: float = 1e-4,
-    max_iter: int = 30_000,
+    max_iter: int = MAX_ITER,
 ) -> np.ndarray:
     """For each row x, find the code z that minimises ‖x − z·dictionary‖² + alpha·‖z‖₁.
 
@@ -103,13 +104,7 @@ def sparse_code(
         raise ValueError(f"alpha must be a number of 0 or more, not {alpha!r}.")
     check_amount("tol", tol)
     check_count("max_iter", max_iter)
-    if alpha == 0:
-        return (rows @ np.linalg.pinv(atoms)).astype(rows.dtype)
-    codes, optimal = lasso(rows, atoms, float(alpha) / 2, float(tol), int(max_iter))
-    if n_left := np.count_nonzero(~optimal):
-        message = f"{n_left} codes are not within tol={tol}. Raise max_iter, tol or alpha."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return codes
+    return _codes(rows, atoms, float(alpha), float(tol), int(max_iter))
 
 
 @own_threads()
@@ -130,7 +125,7 @@ def learn_dictionary(
     remaining, n_seen = iter(batches), 0
     while group := list(islice(remaining, min(1 + n_seen // 15, 4) if overcomplete else 1)):
         rows = np.concatenate(group, dtype=np.float64)
-        codes = sparse_code(rows, atoms, alpha, tol=tol)
+        codes = _codes(rows, atoms, float(alpha), tol)
         n_seen += len(group)
         kept = (1 - len(group) / n_seen) ** forgetting
         code_products *= kept
@@ -150,6 +145,19 @@ def _matrix(values: ArrayLike, name: str) -> np.ndarray:
     if plain and np.size(values) and np.isfinite(values).all():
         return np.asarray(values)
     return check_array(values, dtype=FLOATS, input_name=name)
+
+
+def _codes(
+    rows: np.ndarray, atoms: np.ndarray, alpha: float, tol: float, max_iter: int = MAX_ITER
+) -> np.ndarray:
+    """`sparse_code` of arguments that are known to be sound."""
+    if alpha == 0:
+        return (rows @ np.linalg.pinv(atoms)).astype(rows.dtype)
+    codes, optimal = lasso(rows, atoms, alpha / 2, tol, max_iter)
+    if n_left := np.count_nonzero(~optimal):
+        message = f"{n_left} codes are not within tol={tol}. Raise max_iter, tol or alpha."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return codes
 
 
 @njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
