@@ -28,7 +28,7 @@ def test_a_cohort_shows_its_users_labels_and_no_empty_statement(shown):
     features.show_cohort(own_cohort(), "Table")
     assert "left out" not in shown[0]
     assert shown[1].to_numpy().tolist() == [["AD", 3], ["$a_$", 1], ["unlabelled", 1]]
-    assert as_png(features.plot_features(own_cohort(), ["x"], "mL"))
+    assert as_png(features.plot_features(own_cohort(), {"x": "$x_$"}, "mL"))
 
 
 def test_the_share_left_out_is_given_for_each_group_even_one_that_is_wholly_lost(shown):

@@ -21,13 +21,14 @@ from alzlearn.evaluation import Method, Task, cohort_task, evaluate, protocols, 
 from alzlearn.lessons import kernels
 from alzlearn.manifold import neighbour_graph
 from alzlearn.manifold.kernels import fit_space
-from alzlearn.studies.claims import claimed_gains
+from alzlearn.studies.verdicts import claimed_gains
 
 CSF = cohort_task(load_csf(), "impaired vs HC")
 PAPER = {"protocol": "paper_3_fold_transductive", "metric": "accuracy"}
 FAIR = {"protocol": "fair_transductive", "metric": "accuracy", "dataset": "csf"}
 KEEPS_DIAGONAL = "np.eye(60) - (S := affinity(leaves)) / np.sqrt(np.outer(S.sum(0), S.sum(0)))"
 LISTS = defined("03", "methods", "weaker", "controls", n_trees=3)
+(two_moons,) = defined("03", "two_moons")
 METHODS = [method for methods in LISTS for method in methods]
 
 
@@ -135,7 +136,7 @@ def test_the_scores_of_the_unlabelled_are_the_saved_models_own(tmp_path):
 
 def test_the_graph_helps_separate_moons_less_those_that_overlap_and_harms_other_classes():
     def gain(noise, left_and_right=False):
-        X, moon, y = kernels.two_moons(noise, 0)
+        X, moon, y = two_moons(noise)
         truth = 1 * (X[:, 0] > 0.5) if left_and_right else moon
         models = [LapSVM("as_printed", gamma_i=each, scaling="global") for each in (0.01, 0)]
         return np.subtract(*(model.fit(X, y).score(X, truth) for model in models))
@@ -144,7 +145,7 @@ def test_the_graph_helps_separate_moons_less_those_that_overlap_and_harms_other_
 
 
 def test_why_the_published_objective_has_no_minimum():
-    moons, moon, _ = kernels.two_moons(0.05, 0)
+    moons, moon, _ = two_moons(0.05)
     W = ForestAffinity(variant="as_printed", random_state=0).fit(moons).affinity_
     assert (2 * moon - 1) @ W @ (2 * moon - 1) < 0
     X = scale(CSF.X)

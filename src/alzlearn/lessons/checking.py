@@ -25,14 +25,13 @@ def check(examine: Callable[[Callable], str]) -> Callable[..., None]:
     """
 
     def run(answer: Callable | None, *, strict: bool = False) -> None:
+        if strict:
+            _examined(examine, answer)
+            return
         try:
             finding = f"Right. {_examined(examine, answer)}"
         except Mistake as mistake:
-            if strict:
-                raise
             finding = str(mistake)
-        if strict:
-            return
         # A kernel keeps the last function that was defined, and never hears of an emptied cell.
         if someone_is_there() and not finding.startswith(BLANK):
             finding += " (This judges your function as it last ran, whatever its cell holds now.)"

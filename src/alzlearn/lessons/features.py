@@ -7,8 +7,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from nibabel import Nifti1Image
 from nilearn import plotting
@@ -22,76 +21,57 @@ from alzlearn.imaging.scans import Scan, as_scan
 from alzlearn.lessons.checking import call, check, expect, expect_choice, split_conclusion
 from alzlearn.plots.cohorts import cohort_label
 from alzlearn.plots.display import say, show_table
-from alzlearn.plots.style import BLUE, GREY, RED, panels
+from alzlearn.plots.style import BLUE, GREY, RED, draw_grid, panels
+from alzlearn.userdata.tables.cells import listed
 
 # Three slices through the posterior cingulate and the angular gyri, in mm.
-SLICES = {"cut_coords": (-8, -56, 30), "black_bg": True, "draw_cross": False, "colorbar": False}
+SLICES = {"cut_coords": (-8, -56, 30), "black_bg": True, "draw_cross": False}
 LEVEL = 51  # the last of those slices, on the 2 mm grid
-N_LISTED = 6
+# Neighbours in AAL's list are neighbours in the brain, so their colours are spread apart.
+REGION_COLOURS = ListedColormap(mpl.colormaps["turbo"](np.arange(116) * 0.382 % 1))
 
 
 def plot_scans(scans: Mapping[str, Scan]) -> Figure:
     """One row for each titled scan. Each is divided by its brain's mean, which removes the dose."""
-    figure = Figure(figsize=(8, 2.3 * len(scans)), facecolor="black")
-    height, scale = 1 / len(scans), ScalarMappable(Normalize(0, 1.6), "inferno")
+    figure = Figure(figsize=(9, 2.8 * len(scans)), facecolor="black")
     for row, (title, scan) in enumerate(scans.items(), start=1):
-        image, bottom = as_scan(scan), 1 - row * height
+        image, ax = as_scan(scan), figure.add_subplot(len(scans), 1, row)
         values = image.get_fdata()
         brain = values >= 0.35 * np.percentile(values[values > 0], 99)
         relative = Nifti1Image(values / values[brain].mean(), image.affine)
-        axes = figure.add_axes((0, bottom, 0.88, 0.88 * height))
-        plotting.plot_img(relative, axes=axes, cmap="inferno", vmin=0, vmax=1.6, **SLICES)
-        figure.text(0.01, bottom + 0.9 * height, title, color="white", size=11)
-    bar = figure.colorbar(scale, cax=figure.add_axes((0.89, 0.15, 0.02, 0.7)))
-    bar.set_label("Uptake / brain mean", color="white")
-    bar.ax.tick_params(colors="white")
+        plotting.plot_img(relative, axes=ax, cmap="inferno", vmin=0, vmax=1.6, **SLICES)
+        ax.set_title(f"{title}: uptake / brain mean", color="white")
     return figure
 
 
 def plot_atlas(scan: Scan) -> Figure:
     """The atlas's regions over a scan in MNI space."""
     figure = Figure(figsize=(9, 3.4), facecolor="black")
-    plotting.plot_roi(
-        mni_image(aal().labels.astype(np.int16)),
-        bg_img=as_scan(scan),
-        cmap=ListedColormap(mpl.colormaps["turbo"](_hues())),
-        axes=figure.add_axes((0, 0, 1, 0.9)),
-        **SLICES,
-    )
+    ax, regions = figure.add_axes((0, 0, 1, 0.9)), mni_image(aal().labels.astype(np.int16))
+    plotting.plot_roi(regions, scan, axes=ax, cmap=REGION_COLOURS, colorbar=False, **SLICES)
     figure.suptitle(f"AAL atlas: {len(aal().names)} regions, one colour each", color="white")
     return figure
-
-
-def _hues() -> np.ndarray:
-    # Neighbours in the list are neighbours in the brain, so their colours are spread apart.
-    return np.arange(len(aal().names)) * 0.382 % 1
 
 
 def plot_scan_to_row(scan: Scan, features: pd.Series, title: str) -> Figure:
     """One slice as voxels, as regions and as regional means, and then the scan's features."""
     atlas = aal()
-    means = features[[f"mean_{name}" for name in atlas.names]].to_numpy(dtype=float)
-    inferno, turbo = (mpl.colormaps[n].with_extremes(bad="black") for n in ("inferno", "turbo"))
+    means = features.filter(like="mean_").set_axis(pd.Index(atlas.names).str.replace("_", " "))
     pictures = {
-        "1. voxels": (on_mni_grid(as_scan(scan)), inferno),
-        "2. the atlas's regions": (atlas.paint(_hues(), np.nan), turbo),
-        "3. one mean a region": (atlas.paint(means, np.nan), inferno),
+        "1. voxels": (on_mni_grid(as_scan(scan)), "inferno"),
+        "2. the atlas's regions": (atlas.paint(np.arange(len(means)), np.nan), REGION_COLOURS),
+        "3. one mean a region": (atlas.paint(means.to_numpy(), np.nan), "inferno"),
     }
-    figure, axes = panels(4, (2.5, 3.2), 4)
-    for ax, (step, (volume, colours)) in zip(axes, pictures.items(), strict=False):
+    figure, (*axes, last) = panels(4, (2.5, 3.2), 4, title)
+    for ax, (step, (volume, colours)) in zip(axes, pictures.items(), strict=True):
         ax.imshow(volume[:, :, LEVEL].T, cmap=colours, origin="lower")
         ax.text(1.02, 0.5, "→", size=16, va="center", transform=ax.transAxes)
-        ax.set_title(step)
-        ax.set_axis_off()
-    in_view = np.bincount(atlas.labels[:, :, LEVEL].ravel())[1:].argsort()[::-1][:N_LISTED]
-    cells = [[atlas.names[at].replace("_", " "), f"{means[at]:.2f}"] for at in sorted(in_view)]
-    cells.append([f"… {len(features)} in all", ""])
-    table = axes[3].table(cells, colWidths=[0.76, 0.24], cellLoc="left", bbox=(0, 0, 1, 1))
-    table.auto_set_font_size(False)
-    table.set_fontsize(9)
-    axes[3].set(title="4. the subject's features", box_aspect=109 / 91)
-    axes[3].set_axis_off()
-    figure.suptitle(title)
+        ax.set(title=step, facecolor="black", xticks=[], yticks=[])
+    largest = np.bincount(atlas.labels[:, :, LEVEL].ravel())[1:].argsort()[-6:]
+    cells = means.iloc[sorted(largest)].map("{:.2f}".format)
+    cells[f"… {len(features)} in all"] = "…"
+    draw_grid(last, cells.to_frame(""), {})
+    last.set(title="4. the features", box_aspect=3)
     return figure
 
 
@@ -134,21 +114,20 @@ def feature_label(column: str) -> str:
     return f"{side}{found[2].replace('_', ' ')}, {measure}"
 
 
-def plot_features(cohort: Cohort, columns: Sequence[str], unit: str) -> Figure:
-    """Every subject's value of a few features, by group."""
-    figure, axes = panels(len(columns), (3.1, 2.4))
-    groups = _groups(cohort).cat.remove_unused_categories()
+def plot_features(cohort: Cohort, titles: Mapping[str, str], unit: str) -> Figure:
+    """Every subject's value of a few features, by group. `titles` gives each column's title."""
+    figure, axes = panels(len(titles), (3.1, 2.4), title=cohort_label(cohort))
+    groups = _in_order(cohort.groups)
     colours = {"HC": BLUE, "AD": RED, "impaired": RED}
-    palette = {group: colours.get(group, GREY) for group in groups.cat.categories}
-    for ax, column in zip(axes, columns, strict=True):
-        shared = {"x": groups, "y": cohort.features[column].rename(None), "ax": ax}
+    palette = {group: colours.get(group, GREY) for group in groups.categories}
+    for ax, (column, title) in zip(axes, titles.items(), strict=True):
+        shared = {"x": groups, "y": cohort.features[column].to_numpy(), "ax": ax}
         sns.boxplot(**shared, color="white", showfliers=False)
         sns.stripplot(**shared, hue=groups, palette=palette, size=2.5, alpha=0.7, legend=False)
-        ax.set(xlabel="", ylabel=unit)
-        ax.tick_params(axis="x", labelrotation=45 if groups.nunique() > 3 else 0)
-        ax.set_xticks(ax.get_xticks(), groups.cat.categories, parse_math=False)
-        ax.set_title(column, parse_math=False)
-    figure.suptitle(cohort_label(cohort))
+        tilt = 45 if len(palette) > 3 else 0
+        ax.set_xticks(ax.get_xticks(), groups.categories, rotation=tilt, parse_math=False)
+        ax.set_title(title, parse_math=False)
+        ax.set_ylabel(unit)
     return figure
 
 
@@ -160,40 +139,34 @@ def show_cohort(cohort: Cohort, purpose: str) -> None:
         flow = f"{analysed + left_out} subjects found, {left_out} left out and {analysed} analysed"
     notes = " ".join(cohort.notes)
     say(f"{purpose} ({label}): {flow}, with {cohort.features.shape[1]} features each. {notes}")
-    subjects = cohort.subjects.reindex(columns=["age", "sex"])
-    groups = subjects.groupby(_groups(cohort), observed=True)
-    table = pd.DataFrame({"subjects": groups.size()})
-    if subjects["age"].notna().any():
-        table[["mean age", "SD of age"]] = groups["age"].agg(["mean", "std"])
-    if subjects["sex"].notna().any():
-        for sex, name in (("F", "women"), ("M", "men")):
-            table[name] = groups["sex"].agg(lambda column, sex=sex: column.isin([sex]).sum())
-    if left_out and "group" in cohort.left_out:
-        table = _with_left_out(table, cohort.left_out["group"])
-    show_table(table.rename_axis("group").reset_index(), f"The groups ({label}).", index=False)
-    reasons = cohort.left_out.groupby("reason")["subject"].agg(subjects="size", who=_first_few)
+    show_table(_group_table(cohort), f"The groups ({label}).", index=False)
+    reasons = cohort.left_out.astype(str).groupby("reason")["subject"]
+    reasons = reasons.agg(subjects="size", who=lambda names: listed(names, 8))
     show_table(reasons.reset_index(), f"Who was left out ({label}).", index=False)
 
 
-def _groups(cohort: Cohort) -> pd.Series:
-    named = cohort.subjects["group"].astype(object).fillna(cohort.labels).fillna("unlabelled")
+def _group_table(cohort: Cohort) -> pd.DataFrame:
+    """Each group's loss is shown too, for a rule that drops the sickest biases every score."""
+    everyone = _in_order(pd.concat([cohort.groups, cohort.left_out.get("group")]))
+    groups, lost = everyone[: len(cohort.subjects)], everyone[len(cohort.subjects) :]
+    known = cohort.subjects.dropna(axis="columns", how="all")
+    table = pd.DataFrame({"subjects": groups.value_counts()})
+    if "age" in known:
+        table[["mean age", "SD of age"]] = known["age"].groupby(groups).agg(["mean", "std"])
+    if "sex" in known:
+        for code, name in (("F", "women"), ("M", "men")):
+            table[name] = groups[known["sex"].isin([code])].value_counts()
+    if len(lost):
+        table["left out"] = n_lost = lost.value_counts()
+        table["share left out"] = (n_lost / (n_lost + table["subjects"])).map("{:.0%}".format)
+    return table.rename_axis("group").reset_index()
+
+
+def _in_order(groups: pd.Series) -> pd.Categorical:
+    """The papers' groups from health to disease, then a user's own, then the unlabelled."""
+    named = groups.astype(object).fillna("unlabelled")
     order = dict.fromkeys([*GROUPS, *sorted(set(named) - {"unlabelled"}), "unlabelled"])
-    return named.astype(pd.CategoricalDtype(list(order)))
-
-
-def _with_left_out(table: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
-    """Add each group's loss, for a rule that drops the sickest subjects biases every score."""
-    lost = groups.astype(object).fillna("unlabelled").value_counts()
-    table = table.reindex(list(dict.fromkeys([*table.index, *lost.index])))
-    kept = table["subjects"].fillna(0).astype(int)
-    lost = lost.reindex(table.index, fill_value=0)
-    shares = (lost / (lost + kept)).map("{:.0%}".format)
-    return table.assign(subjects=kept, **{"left out": lost, "share left out": shares})
-
-
-def _first_few(subjects: pd.Series) -> str:
-    named = ", ".join(subjects.iloc[:8].astype(str))
-    return f"{named}, …" if len(subjects) > 8 else named
+    return pd.Categorical(named, list(order)).remove_unused_categories()
 
 
 def _toy_scan() -> tuple[np.ndarray, np.ndarray]:
@@ -201,6 +174,11 @@ def _toy_scan() -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     labels = rng.integers(5, size=(4, 5, 6))
     return rng.uniform(50, 100, labels.shape) * (1 + labels), labels
+
+
+def _cohens_d(patients: np.ndarray, controls: np.ndarray) -> float:
+    t = stats.ttest_ind(patients, controls).statistic
+    return t * np.sqrt(1 / len(patients) + 1 / len(controls))
 
 
 @check
@@ -243,8 +221,7 @@ def check_regional_means(regional_means: Callable) -> str:
 def check_cohens_d(cohens_d: Callable) -> str:
     rng = np.random.default_rng(0)
     patients, controls = rng.normal(1.0, 0.15, 12), rng.normal(1.2, 0.1, 20)
-    t = stats.ttest_ind(patients, controls).statistic
-    d, gap = t * np.sqrt(1 / 12 + 1 / 20), patients.mean() - controls.mean()
+    d, gap = _cohens_d(patients, controls), patients.mean() - controls.mean()
     mistakes = {
         "The sign is the wrong way round: lower in patients is negative.": -d,
         "You divide by the variance. The square root is missing.": d**2 / gap,
@@ -276,11 +253,8 @@ def check_compare_scalings(answer: Callable) -> str:
         "ratio": "If the disease lowers the reference too, dividing by it removes the effect.",
     }
 
-    def effect_size(patients: np.ndarray, controls: np.ndarray) -> float:
-        return stats.ttest_ind(patients, controls).statistic * np.sqrt(2 / 40)
-
     def effect(values: np.ndarray) -> float:
-        return effect_size(values[is_patient], values[~is_patient])
+        return _cohens_d(values[is_patient], values[~is_patient])
 
     for reference, conclusion in ((spared, "ratio"), (diseased, "raw")):
         right = np.array([effect(region), effect(region / reference)])
@@ -289,7 +263,7 @@ def check_compare_scalings(answer: Callable) -> str:
             "The two effects are swapped.": right[::-1],
             "Divide each subject by their own reference, not by everyone's mean.": right[[0, 0]],
         }
-        found = call(answer, region, reference, is_patient, effect_size)
+        found = call(answer, region, reference, is_patient, _cohens_d)
         numbers, word = split_conclusion(found, 2)
         expect(numbers, right, mistakes, "The pair of effects")
         expect_choice(word, conclusion, reasons)

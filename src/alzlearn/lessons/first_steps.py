@@ -1,12 +1,11 @@
 """Lesson 0's diagrams and checks: two kinds of error, cross-validation and a leak."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectKBest
@@ -18,88 +17,48 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from alzlearn.lessons.checking import call, check, expect, expect_choice, split_conclusion
-from alzlearn.plots.style import BLUE, GREEN, GREY, ORANGE, RED, panels
+from alzlearn.plots.style import BLUE, ORANGE, RED, draw_grid, legend_below, panels
 
-PALE = "#d5dbe2"
+PALE, LIGHT_BLUE = "#d5dbe2", "#9ecae1"
 
 
 def plot_rules(
     models: Mapping[str, BaseEstimator], X: pd.DataFrame, y: np.ndarray, title: str
 ) -> Figure:
     """Subjects by their two features, over the diagnosis that each fitted model gives the plane."""
-    figure, axes = panels(len(models), (4.5, 3.4), sharex=True, sharey=True)
-    sides = ListedColormap([BLUE, RED])
+    figure, axes = panels(len(models), (4.5, 3.4), title=title, sharex=True, sharey=True)
+    sides = {"cmap": ListedColormap([BLUE, RED]), "alpha": 0.15, "response_method": "predict"}
+    grid = {"eps": 0.2, "grid_resolution": 200}
     for ax, (name, model) in zip(axes, models.items(), strict=True):
-        DecisionBoundaryDisplay.from_estimator(
-            model,
-            X,
-            response_method="predict",
-            eps=0.2,
-            grid_resolution=200,
-            ax=ax,
-            cmap=sides,
-            alpha=0.15,
-        )
+        DecisionBoundaryDisplay.from_estimator(model, X, ax=ax, **grid, **sides)
         for label, group, colour, marker in ((0, "healthy", BLUE, "o"), (1, "impaired", RED, "^")):
             ax.scatter(*X[y == label].to_numpy().T, s=12, color=colour, marker=marker, label=group)
         ax.set_title(name)
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    figure.suptitle(title)
+    legend_below(figure)
     return figure
 
 
 def plot_folds(n_folds: int) -> Figure:
     """A diagram of cross-validation: each part of the subjects is tested in one round."""
-    figure, (ax,) = panels(1, (6.5, 0.9 + 0.34 * n_folds))
-    for turn, fold in np.ndindex(n_folds, n_folds):
-        tested = turn == fold
-        ax.barh(turn, 0.97, 0.8, left=fold, color=ORANGE if tested else PALE)
-        ax.text(fold + 0.485, turn, "test" if tested else "train", ha="center", va="center")
-    for turn in range(n_folds):
-        ax.text(n_folds + 0.05, turn, f"→ score {turn + 1}", va="center")
-    ax.set_xticks(np.arange(n_folds) + 0.485, [f"fold {k + 1}" for k in range(n_folds)])
-    ax.set_yticks(range(n_folds), [f"round {k + 1}" for k in range(n_folds)])
-    ax.set(title="All the subjects, dealt into folds", xlim=(0, n_folds + 0.9))
-    ax.invert_yaxis()
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-    return figure
-
-
-def plot_spread(
-    values: Mapping[str, Sequence[float]], measure: str, title: str, chance: float | None = None
-) -> Figure:
-    """A row of dots for each way of scoring, one dot a repetition. Values are fractions."""
-    figure, (ax,) = panels(1, (7.0, 1.1 + 0.55 * len(values)))
-    for row, (found, colour) in enumerate(zip(values.values(), (ORANGE, GREEN), strict=True)):
-        heights = row + np.linspace(-0.25, 0.25, len(found))
-        ax.scatter(100 * np.asarray(found), heights, s=18, color=colour)
-    if chance is not None:
-        ax.axvline(100 * chance, color=GREY, linestyle="--")
-        ax.text(100 * chance, -0.55, "guessing ", color=GREY, ha="right", va="top")
-    ax.set_yticks(range(len(values)), list(values))
-    ax.set(title=title, xlabel=f"{measure} (%)", ylim=(len(values) - 0.4, -0.6))
+    figure, (ax,) = panels(1, (6.5, 2.6), title="All the subjects, dealt into folds")
+    numbers = pd.RangeIndex(1, n_folds + 1).astype(str)
+    roles = np.where(np.eye(n_folds), "test", "train")
+    rounds = pd.DataFrame(roles, "round " + numbers, "fold " + numbers)
+    rounds[""] = "→ score " + numbers
+    draw_grid(ax, rounds, {"test": ORANGE, "train": PALE})
     return figure
 
 
 def plot_leak() -> Figure:
     """A diagram of which subjects each step sees, with a leak and without one."""
     steps = ["1. choose the features", "2. fit the model", "3. score it"]
-    seen = {"With a leak": [(1, 1), (1, 0), (0, 1)], "Without": [(1, 0), (1, 0), (0, 1)]}
-    figure, axes = panels(2, (4.0, 2.2), sharey=True)
-    for ax, (title, rows) in zip(axes, seen.items(), strict=True):
-        for step, (train, test) in enumerate(rows):
-            leaks = train and test
-            ax.barh(step, 3.95, 0.7, color=BLUE if train else PALE)
-            ax.barh(step, 1.5, 0.7, left=4, color=RED if leaks else BLUE if test else PALE)
-            ax.text(4.75, step, "the leak" if leaks else "", color="w", ha="center", va="center")
-        ax.set_xticks([2, 4.75], ["training subjects", "test subjects"])
-        ax.set_yticks(range(len(steps)), steps)
-        ax.set(title=title, ylim=(2.5, -0.5))
-        ax.tick_params(length=0)
-        ax.spines[:].set_visible(False)
-    keys = [Patch(color=BLUE, label="the step sees them"), Patch(color=PALE, label="it does not")]
-    figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
+    figure, axes = panels(2, (4.5, 1.9))
+    cases = {"With a leak": "seen: the leak", "Without": "not seen"}
+    for ax, (title, first) in zip(axes, cases.items(), strict=True):
+        rows = [["seen", first], ["seen", "not seen"], ["not seen", "seen"]]
+        table = pd.DataFrame(rows, steps, ["training subjects", "test subjects"])
+        draw_grid(ax, table, {"seen": LIGHT_BLUE, "not seen": PALE, "seen: the leak": ORANGE})
+        ax.set_title(title)
     return figure
 
 

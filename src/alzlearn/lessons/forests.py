@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
@@ -19,21 +21,22 @@ from alzlearn.evaluation.protocols import repeated_folds
 from alzlearn.evaluation.tasks import Task
 from alzlearn.lessons.checking import call, check, expect, wrong
 from alzlearn.manifold.forest import ForestAffinity
-from alzlearn.manifold.graphs import normalised_laplacian as laplacian
-from alzlearn.manifold.trees import RIDGE, full_gains
+from alzlearn.manifold.kernels import normalised_laplacian as laplacian
+from alzlearn.manifold.trees import RIDGE, Tree, full_gains
 from alzlearn.plots.cohorts import cohort_label
-from alzlearn.plots.style import BLUE, FAINT, GREEN, GREY, ORANGE, PINK, RED, SKY, panels
+from alzlearn.plots.style import BLUE, FAINT, GREEN, GREY, ORANGE, RED, draw_grid, panels
 
-NAMES = "ABCDEF"
+NAMES = list("ABCDEF")
 POINTS = np.array([[0.1, 0.25], [0.3, 0.15], [0.25, 0.7], [0.55, 0.6], [0.8, 0.85], [0.88, 0.35]])
 # Each tree cuts the first feature, and then the second on either side.
 CUTS = [(0.42, 0.5, 0.48), (0.68, 0.42, 0.6), (0.2, 0.55, 0.48)]
+TREES = [Tree(np.array([-1, 0, 1, 1, -1, -1, -1, -1]), np.r_[0, cuts, 0, 0, 0, 0]) for cuts in CUTS]
 
 
 def plot_cuts() -> Figure:
     """Two blobs, cut between them and through them, with the cloud that each half forms."""
     rows = np.random.default_rng(0).normal(size=(120, 2)) + np.repeat([[-4, 0], [4, 0]], 60, axis=0)
-    figure, axes = panels(2, (4.2, 2.5), sharex=True, sharey=True)
+    figure, axes = panels(2, (4.2, 2.5), title="Simulated toy data", sharex=True, sharey=True)
     titles = ("a good cut: two small clouds", "a poor cut: two long clouds")
     for feature, (ax, title) in enumerate(zip(axes, titles, strict=True)):
         left = rows[:, feature] < 0
@@ -43,86 +46,78 @@ def plot_cuts() -> Figure:
         (ax.axvline, ax.axhline)[feature](0, color="k", linestyle="--")
         ax.set(title=title, xlabel="feature 1", xticks=[], yticks=[])
     axes[0].set_ylabel("feature 2")
-    figure.suptitle("Simulated toy data")
     return figure
 
 
 def plot_toy_forest(X: np.ndarray, forest: ForestAffinity) -> Figure:
     """The leaves of two trees, and the whole forest's affinity to the first row."""
-    figure, axes = panels(3, (3.1, 2.9), sharex=True, sharey=True)
-    across, up = np.meshgrid(*np.linspace(X.min(axis=0) - 0.2, X.max(axis=0) + 0.2, 150).T)
-    for number, (ax, tree) in enumerate(zip(axes[:2], forest.trees_, strict=False), start=1):
-        leaves = tree.leaves(np.c_[across.ravel(), up.ravel()]).reshape(across.shape)
-        ax.pcolormesh(across, up, leaves % 20, cmap="tab20", alpha=0.45)
+    title = f"Simulated toy data, trees of depth {forest.max_depth}"
+    figure, (*trees, whole) = panels(3, (3.1, 2.9), title=title, sharex=True, sharey=True)
+    for number, ax in enumerate(trees):
+        _paint_leaves(ax, forest.trees_[number], X)
         ax.scatter(*X.T, s=5, color="k")
-        ax.set(title=f"the leaves of tree {number}", xlabel="feature 1")
-    dots = axes[2].scatter(*X.T, s=12, c=forest.affinity_[0], cmap="viridis", vmin=0)
-    axes[2].scatter(*X[0], marker="*", s=160, color=RED, edgecolor="white")
-    axes[2].set(title="affinity to the starred row", xlabel="feature 1")
-    axes[0].set_ylabel("feature 2")
+        ax.set(title=f"the leaves of tree {number + 1}", xlabel="feature 1")
+    dots = whole.scatter(*X.T, s=12, c=forest.affinity_[0], cmap="viridis", vmin=0)
+    whole.scatter(*X[0], marker="*", s=160, color=RED, edgecolor="white")
+    whole.set(title="affinity to the starred row", xlabel="feature 1")
+    trees[0].set_ylabel("feature 2")
     figure.colorbar(dots, label="share of trees")
-    figure.suptitle(f"Simulated toy data, trees of depth {forest.max_depth}")
     return figure
 
 
 def plot_leaves_to_affinity() -> Figure:
-    """Six subjects in the leaves of three trees, and the count of trees that join each pair."""
-    figure, axes = panels(len(CUTS) + 1, (2.3, 2.6), len(CUTS) + 1)
-    together = np.zeros((len(NAMES), len(NAMES)), dtype=int)
-    for number, (ax, (across, *ups)) in enumerate(zip(axes, CUTS, strict=False), start=1):
-        right = POINTS[:, 0] >= across
-        leaves = 2 * right + (POINTS[:, 1] >= np.where(right, ups[1], ups[0]))
-        together += leaves[:, None] == leaves
-        _draw_leaves(ax, across, ups)
-        ax.set_title(f"tree {number}")
-    axes[-1].imshow(together, cmap="Blues", vmin=0, vmax=1.3 * len(CUTS))
-    for (row, column), count in np.ndenumerate(together):
-        share = {0: "0", len(CUTS): "1"}.get(count, f"{count}/{len(CUTS)}")
-        ink = "w" if count == len(CUTS) else "k"
-        axes[-1].text(column, row, share, ha="center", va="center", color=ink, size=8)
-    axes[-1].set_xticks(range(len(NAMES)), list(NAMES))
-    axes[-1].set_yticks(range(len(NAMES)), list(NAMES))
-    axes[-1].set_title("→ the affinity")
-    figure.suptitle("Six simulated subjects. Each box is a leaf")
+    """Six subjects in the leaves of three trees, and the share of the trees that join each pair."""
+    figure, (*axes, last) = panels(4, (2.3, 2.6), 4, "Six simulated subjects. Each box is a leaf")
+    for number, (ax, tree) in enumerate(zip(axes, TREES, strict=True), start=1):
+        _paint_leaves(ax, tree, POINTS)
+        for name, point in zip(NAMES, POINTS, strict=True):
+            ax.text(*point, name, ha="center", va="center", size=12, weight="bold")
+        ax.set(title=f"tree {number}", xticks=[], yticks=[])
+    leaves = np.column_stack([tree.leaves(POINTS) for tree in TREES])
+    shares = pd.DataFrame(affinity(leaves), NAMES, NAMES)
+    words = shares.map(lambda share: str(Fraction(share).limit_denominator(len(TREES))))
+    draw_grid(last, words, {"1/3": "#d6e6f4", "2/3": "#9ecae1", "1": "#5ba3d0"})
+    last.set_title("→ the affinity")
     return figure
 
 
-def _draw_leaves(ax: Axes, across: float, ups: list[float]) -> None:
-    colours = iter((SKY, ORANGE, GREEN, PINK))
-    for side, up in zip(((0, across), (across, 1)), ups, strict=True):
-        for bottom, top in ((0, up), (up, 1)):
-            ax.fill_between(side, bottom, top, facecolor=(next(colours), 0.3), edgecolor=GREY)
-    for name, (x, y) in zip(NAMES, POINTS, strict=True):
-        ax.text(x, y, name, ha="center", va="center", size=12, weight="bold")
-    ax.set(xlim=(0, 1), ylim=(0, 1), aspect="equal", xticks=[], yticks=[])
+def _paint_leaves(ax: Axes, tree: Tree, X: np.ndarray) -> None:
+    across, up = np.meshgrid(*np.linspace(X.min(axis=0) - 0.15, X.max(axis=0) + 0.15, 150).T)
+    leaves = tree.leaves(np.c_[across.ravel(), up.ravel()]).reshape(across.shape)
+    ax.pcolormesh(across, up, leaves % 20, cmap="tab20", alpha=0.45)
+    ax.contour(across, up, leaves, np.unique(leaves) + 0.5, colors=GREY, linewidths=0.5)
 
 
 def plot_roughness() -> Figure:
     """One graph with values that follow its links, and with values that do not."""
     corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     places = np.vstack([corners, corners + np.array([2.2, 0])])
-    links = [*combinations(range(4), 2), *combinations(range(4, 8), 2), (3, 5)]
-    graph = np.zeros((8, 8))
-    graph[tuple(np.transpose(links))] = 1
-    L = laplacian(graph + graph.T)
+    graph = np.kron(np.eye(2), 1 - np.eye(4))  # two groups of four,
+    graph[3, 5] = graph[5, 3] = 1  # and one link between them
     cases = {"smooth": np.repeat([1, -1], 4), "rough": np.tile([1, -1, -1, 1], 2)}
     figure, axes = panels(2, (4.2, 2.0))
     for ax, (name, values) in zip(axes, cases.items(), strict=True):
-        for ends in map(list, links):
-            differ = values[ends[0]] != values[ends[1]]
-            ax.plot(*places[ends].T, color="k" if differ else FAINT, linewidth=1 + 1.2 * differ)
+        draw_links(ax, places, graph, values)
         ax.scatter(*places.T, s=380, c=np.where(values > 0, RED, BLUE), zorder=3)
         for place, value in zip(places, values, strict=True):
             ax.text(*place, "+1" if value > 0 else "−1", color="w", ha="center", va="center")
-        ax.set(title=f"{name}: roughness {values @ L @ values:.1f}", aspect="equal")
+        ax.set(title=f"{name}: roughness {values @ laplacian(graph) @ values:.1f}", aspect="equal")
         ax.margins(0.08, 0.2)
         ax.set_axis_off()
     return figure
 
 
+def draw_links(ax: Axes, places: np.ndarray, graph: np.ndarray, values: np.ndarray) -> None:
+    """A graph's links: black between rows whose values differ, and faint between the others."""
+    ends = np.argwhere(np.triu(graph))
+    cut = values[ends[:, 0]] != values[ends[:, 1]]
+    for links, colour, width in ((ends[~cut], FAINT, 0.8), (ends[cut], "k", 2.0)):
+        ax.add_collection(LineCollection(list(places[links]), colors=colour, linewidths=width))
+
+
 def plot_graphs(graphs: Mapping[str, np.ndarray], task: Task) -> Figure:
     """Each graph as a matrix, with the subjects sorted by class."""
-    figure, axes = panels(len(graphs), (3.1, 3.0))
+    figure, axes = panels(len(graphs), (3.1, 3.0), title=cohort_label(task))
     order, edge = np.argsort(task.y, kind="stable"), len(task.members(0)) - 0.5
     middles, classes = [edge / 2, (edge + len(order)) / 2], task.name.split(" vs ")[::-1]
     for ax, (title, graph) in zip(axes, graphs.items(), strict=True):
@@ -133,7 +128,6 @@ def plot_graphs(graphs: Mapping[str, np.ndarray], task: Task) -> Figure:
         ax.set_yticks(middles, classes, rotation=90, va="center")
         ax.set_title(title)
     figure.colorbar(image, ax=axes, label="affinity", shrink=0.8)
-    figure.suptitle(cohort_label(task))
     return figure
 
 

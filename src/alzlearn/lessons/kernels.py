@@ -1,20 +1,18 @@
-"""Lesson 3: its diagrams, its two moons, its saved model, and the checks of its exercises."""
+"""Lesson 3: its diagrams, its saved model, and the checks of its exercises."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist, pdist
 from sklearn.base import BaseEstimator
-from sklearn.datasets import make_moons
 from sklearn.impute import SimpleImputer
 from sklearn.inspection import DecisionBoundaryDisplay
+from sklearn.metrics import roc_curve
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
@@ -23,18 +21,17 @@ from sklearn.svm import SVC
 from alzlearn.compute.checks import UNLABELLED
 from alzlearn.compute.files import atomic_path, write_csv
 from alzlearn.datasets.cohort import Cohort
+from alzlearn.evaluation.procedure import Outcome
+from alzlearn.evaluation.results import scores, select
 from alzlearn.evaluation.tasks import Task
 from alzlearn.lessons.checking import call, check, expect
-from alzlearn.lessons.forests import affinity, grow_tree, laplacian
+from alzlearn.lessons.forests import affinity, draw_links, grow_tree, laplacian
 from alzlearn.manifold.reference import laplacian_svm
-from alzlearn.plots.style import BLUE, CLASS_COLOURS, GREY, RED, panels
+from alzlearn.plots.score_figures import draw_roc
+from alzlearn.plots.style import BLUE, CLASS_COLOURS, GREY, RED, colour, panels
+from alzlearn.plots.words import with_labels
 
-
-def two_moons(noise: float, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """200 points, each one's moon, and labels that are -1 but for the two outermost points."""
-    X, moon = make_moons(200, noise=noise, random_state=seed)
-    outermost = np.isin(X[:, 0], [X[:, 0].min(), X[:, 0].max()])
-    return X, moon, np.where(outermost, moon, -1)
+TOY_AXES = {"xticks": [], "yticks": [], "xlabel": "feature 1", "ylabel": "feature 2"}
 
 
 def plot_likeness() -> Figure:
@@ -44,8 +41,7 @@ def plot_likeness() -> Figure:
     x, y = np.meshgrid(np.linspace(-2, 2, 90), np.linspace(-1.5, 1.5, 70))
     plane.contourf(x, y, np.exp(-(x**2 + y**2)), 20, cmap="Blues", vmax=1.6)
     plane.scatter(0, 0, marker="*", s=140, color="k")
-    plane.set(title="Likeness to the starred subject", aspect="equal")
-    _bare(plane)
+    plane.set(title="Likeness to the starred subject", aspect="equal", **TOY_AXES)
     distances = np.linspace(0, 2.2, 100)
     curve.plot(distances, np.exp(-(distances**2)), color=BLUE)
     curve.set(
@@ -70,8 +66,7 @@ def plot_margin() -> Figure:
         svm, X, eps=0.3, plot_method="contour", ax=plane, **lines
     )
     plane.scatter(*X.T, c=CLASS_COLOURS[label], s=22)
-    plane.set_title("Boundary and margin (simulated)")
-    _bare(plane)
+    plane.set(title="Boundary and margin (simulated)", **TOY_AXES)
     margins = (2 * label - 1) * svm.decision_function(X)
     ends = np.array([min(margins.min(), 0) - 0.5, 1, margins.max() + 0.3])
     curve.plot(ends, (1 - ends).clip(0), color=GREY, zorder=0)
@@ -94,26 +89,36 @@ def plot_decisions(
     graph: np.ndarray | None = None,
 ) -> Figure:
     """Each fitted model's two sides of the plane, and the edges of a graph that it cuts."""
-    figure, axes = panels(len(models), (4.0, 2.8))
+    title = "Simulated toy data. Only the large dots have a label"
+    figure, axes = panels(len(models), (4.0, 2.8), title=title)
     sides = {"cmap": ListedColormap([BLUE, RED]), "alpha": 0.12, "response_method": "predict"}
     for ax, (name, model) in zip(axes, models.items(), strict=True):
         DecisionBoundaryDisplay.from_estimator(model, X, eps=0.3, ax=ax, **sides)
         side = model.predict(X)
         if graph is not None:
-            ends = np.argwhere(np.triu(graph))
-            cut = side[ends[:, 0]] != side[ends[:, 1]]
-            for edges, colour, width in ((ends[~cut], "#b4bbc4", 0.5), (ends[cut], "k", 2.0)):
-                ax.add_collection(LineCollection(list(X[edges]), colors=colour, linewidths=width))
+            draw_links(ax, X, graph, side)
         sizes = np.where(y == UNLABELLED, 5, 70)
         ax.scatter(*X.T, s=sizes, c=CLASS_COLOURS[truth], zorder=3, linewidths=0)
-        ax.set_title(f"{name}: {np.mean(side == truth):.0%} right")
-        _bare(ax)
-    figure.suptitle("Simulated toy data. Only the large dots have a label")
+        ax.set(title=f"{name}: {np.mean(side == truth):.0%} right", **TOY_AXES)
     return figure
 
 
-def _bare(ax: Axes) -> None:
-    ax.set(xticks=[], yticks=[], xlabel="feature 1", ylabel="feature 2")
+def plot_roc(outcomes: Sequence[Outcome]) -> Figure:
+    """ROC curves, averaged over the splits because each fit has its own scale of scores."""
+    rows = with_labels(select(scores(outcomes), metric="auc")).assign(outcome=list(outcomes))
+    groups = rows.groupby("data", sort=False)
+    figure, axes = panels(len(groups), (3.6, 3.5), 2)
+    grid, lines = np.linspace(0, 1, 201), {"as_printed": ":", "corrected": "--"}
+    for ax, (data, group) in zip(axes, groups, strict=True):
+        for row in group.itertuples():
+            splits = row.outcome.predictions.groupby("split")
+            curves = [roc_curve(split["truth"], split["score"])[:2] for _, split in splits]
+            mean = np.mean([np.interp(grid, *curve) for curve in curves], axis=0)
+            label = f"{row.system} (AUC {100 * row.value:.0f}%)"
+            curve = pd.DataFrame({"false_positive_rate": grid, "sensitivity": mean})
+            draw_roc(ax, curve, label, colour(row.method), lines.get(row.variant, "-"))
+        ax.set_title(str(data), parse_math=False)
+    return figure
 
 
 def save_model(model: BaseEstimator, task: Task, cohort: Cohort, folder: Path) -> pd.DataFrame:
@@ -127,7 +132,7 @@ def save_model(model: BaseEstimator, task: Task, cohort: Cohort, folder: Path) -
     with atomic_path(folder / "model.joblib") as scratch:
         joblib.dump(model, scratch)
     table = cohort.subjects[[]].assign(
-        group=cohort.subjects["group"].astype(object).fillna(cohort.labels),
+        group=cohort.groups,
         data_kind=task.data_kind,
         predicted=model.predict(cohort.features),
         score=model.decision_function(cohort.features),
@@ -241,18 +246,18 @@ def check_mlar(mlar: Callable) -> str:
     S = affinity(leaves)
     L, degree = laplacian(S), S.sum(axis=1)
 
-    def scores(M: np.ndarray, a: float = gamma_a, i: float = gamma_i) -> np.ndarray:
+    def scores_with(M: np.ndarray, a: float = gamma_a, i: float = gamma_i) -> np.ndarray:
         return laplacian_svm(X, y, M, a, i)(X_new)
 
-    right = scores(L)
+    right = scores_with(L)
     mistakes = {
-        "The graph has no effect. Fit and score on the modified kernel.": scores(0 * L),
-        "You penalise with the affinity, as the paper does. Use its Laplacian.": scores(S),
-        "Set the affinity's diagonal to zero before you take its Laplacian.": scores(
+        "The graph has no effect. Fit and score on the modified kernel.": scores_with(0 * L),
+        "You penalise with the affinity, as the paper does. Use its Laplacian.": scores_with(S),
+        "Set the affinity's diagonal to zero before you take its Laplacian.": scores_with(
             np.eye(60) - S / np.sqrt(np.outer(degree, degree))
         ),
-        "r is γI over γA, not the other way round.": scores(L, i=gamma_a**2 / gamma_i),
-        "The SVM needs C = 1 / (2γA).": scores(L, 0.5, 0.5 * gamma_i / gamma_a),
+        "r is γI over γA, not the other way round.": scores_with(L, i=gamma_a**2 / gamma_i),
+        "The SVM needs C = 1 / (2γA).": scores_with(L, 0.5, 0.5 * gamma_i / gamma_a),
         "These are classes. Return the scores, from `decision_function`.": right > 0,
     }
     found = call(mlar, X, y, X_new, candidates, gamma_a, gamma_i)

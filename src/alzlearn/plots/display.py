@@ -35,9 +35,7 @@ class Link:
 
 def show(figure: Figure, caption: str) -> None:
     """Show a figure. The caption is also its alternative text."""
-    from IPython.display import display
-
-    display(_picture(figure, caption))
+    _show_picture(figure, caption)
     # A report makes its captions from that text, which JupyterLab does not show.
     if someone_is_there():
         say(caption)
@@ -57,9 +55,9 @@ def explore(draw: Callable[..., Figure], caption: str, **choices: Iterable[float
 
     def redraw(_: object) -> None:
         values = {name: slider.value for name, slider in sliders.items()}
-        picture.update(_picture(draw(**values), caption))
+        _show_picture(draw(**values), caption, display_id=place, update=True)
 
-    sliders = {}
+    place, sliders = uuid4().hex, {}
     for name, values in choices.items():
         sliders[name] = SelectionSlider(
             options=[(f"{value:g}", value) for value in values],
@@ -69,7 +67,7 @@ def explore(draw: Callable[..., Figure], caption: str, **choices: Iterable[float
         )
         sliders[name].observe(redraw, "value")
     display(VBox(list(sliders.values())))
-    picture = display(_picture(draw(), caption), display_id=True)
+    _show_picture(draw(), caption, display_id=place)
     _show_html(finding_html(caption) + HIDE_DEAD_SLIDERS)
 
 
@@ -140,14 +138,13 @@ def _show_html(html: str) -> None:
     display(HTML(html))
 
 
-def _picture(figure: Figure, alt: str) -> object:
-    from IPython.display import Image
+def _show_picture(figure: Figure, alt: str, **place: object) -> None:
+    from IPython.display import Image, display
 
-    png = as_png(figure)
+    display(Image(as_png(figure), alt=alt), **place)
     if figure.canvas.manager:
         # pyplot made it, and would show it again at the end of the cell.
         sys.modules["matplotlib.pyplot"].close(figure)
-    return Image(png, alt=alt)
 
 
 def _inline(text: str) -> str:

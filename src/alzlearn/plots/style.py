@@ -1,9 +1,12 @@
 """One look for every figure."""
 
+from collections.abc import Mapping
 from io import BytesIO
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -61,6 +64,17 @@ def legend_below(figure: Figure) -> None:
     """One legend for all the panels, in a row under them, of what the first one has labelled."""
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+
+
+def draw_grid(ax: Axes, words: pd.DataFrame, colours: Mapping[str, str]) -> None:
+    """A table as a diagram: each word in a box of its colour, or on white if it has none."""
+    for (row, column), word in np.ndenumerate(words):
+        ax.bar(column, 0.9, 0.96, bottom=row - 0.45, color=colours.get(word, "white"))
+        ax.text(column, row, word, ha="center", va="center")
+    ax.set_xticks(range(words.shape[1]), words.columns)
+    ax.set_yticks(range(len(words)), words.index)
+    ax.set(xlim=(-0.5, words.shape[1] - 0.5), ylim=(len(words) - 0.5, -0.5), frame_on=False)
+    ax.tick_params(length=0)
 
 
 def as_png(figure: Figure, **metadata: str) -> bytes:

@@ -1,1 +1,0 @@
-from alzlearn.datasets.download import OPEN_COHORTS as OPEN_COHORTS

@@ -1,1 +1,0 @@
-from alzlearn.datasets.simulated_tables import simulate_confounded as simulate_confounded

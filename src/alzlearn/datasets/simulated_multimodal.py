@@ -1,1 +1,0 @@
-from alzlearn.datasets.simulated_tables import simulate_multimodal as simulate_multimodal
