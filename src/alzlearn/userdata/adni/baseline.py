@@ -99,7 +99,7 @@ def choose_scans(
         rid: f"no FDG scan described as '{WANTED}'; found: {'; '.join(sorted(set(levels)))}"
         for rid, levels in images.groupby("rid")["level"]
     }
-    wanted = images[images["smoothing_mm"] > 0].assign(visit="bl")
+    wanted = images[images["smoothing_mm"] > 0].assign(visit="bl")  # so that the undated count
     wanted = wanted.sort_values(["date", "image"], ascending=[True, False])
     near = {mm: _at_baseline(wanted[wanted["smoothing_mm"] == mm], baseline_dates) for mm in (8, 6)}
     commoner, rarer = (6, 8) if len(near[6]) > len(near[8]) else (8, 6)

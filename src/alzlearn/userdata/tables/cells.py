@@ -94,7 +94,8 @@ def as_text(values: np.ndarray) -> list[str]:
 
 def _to_floats(columns: dict[str, str], n_rows: int) -> dict[str, np.ndarray]:
     """Those of the columns, written with decimal points, that pandas reads as finite numbers."""
-    floats, names, step = {}, list(columns), 1 + _BATCH // n_rows
+    floats: dict[str, np.ndarray] = {}
+    names, step = list(columns), 1 + _BATCH // n_rows
     for start in range(0, len(names), step):
         batch = names[start : start + step]
         lines = io.BytesIO("\n".join(["values", *(columns[name] for name in batch), ""]).encode())
