@@ -14,7 +14,8 @@ GROUP_SEVERITY = {"AD": 1.0, "MCI.C": 0.82, "MCI.NC": 0.42, "HC": 0.0}
 SEVERITY_SD = 0.2
 # How far a modality's view of a subject strays from the severity.
 VIEW_SD = {"mri": 0.22, "pet": 0.22, "csf": 0.34}
-N_SHRUNK, N_VENTRICLES = 10, 2  # the volumes that the disease changes in the confounded study
+# The confounded study: the volumes that the disease changes, and how much older its patients are.
+N_SHRUNK, N_VENTRICLES, AGE_GAP = 10, 2, 9.0
 
 
 def simulate_multimodal(seed: int) -> Cohort:
@@ -104,7 +105,6 @@ def simulate_confounded(
     n_controls: int = 120,
     n_features: int = 90,
     n_sites: int = 3,
-    age_gap: float = 9.0,
     curvature: float = 0.0,
     site_scatter: float = 0.0,
     site_slopes: float = 0.0,
@@ -118,8 +118,6 @@ def simulate_confounded(
         At 0 the disease does nothing. At 1 it shrinks ten volumes by 0.6 SD, and enlarges two
         ventricles by 2 SD. Each SD is that of all subjects without the disease's effect.
     n_patients, n_controls, n_features, n_sites : int
-    age_gap : float
-        The years by which the patients are older.
     curvature : float
         How much faster the volumes shrink beyond the age of 75, in SDs for each decade.
     site_scatter : float
@@ -130,7 +128,7 @@ def simulate_confounded(
     Returns
     -------
     Cohort
-        With the groups "AD" and "HC", and 2% of the values missing.
+        With the groups "AD" and "HC", nine years apart in age, and 2% of the values missing.
 
     Examples
     --------
@@ -142,7 +140,7 @@ def simulate_confounded(
     n = len(ill)
     leaning = np.linspace(-1, 1, n_sites)
     site = np.where(ill, *(rng.choice(n_sites, n, p=softmax(s * leaning)) for s in (0.9, -0.9)))
-    age = rng.normal(67, 6, n) + age_gap * ill * (1 + site_slopes * leaning[site])
+    age = rng.normal(67, 6, n) + AGE_GAP * ill * (1 + site_slopes * leaning[site])
     male = rng.random(n) < np.where(ill, 0.4, 0.6)
 
     decades = (age - 71) / 10
