@@ -195,6 +195,8 @@ def main(words: list[str] | None = None) -> None:
     # Redirected output on Windows has no β, and a user's labels may.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A kernel must be this environment's, whatever else the user has installed.
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
     try:
         options = parse(words)
         if options.scheduler:

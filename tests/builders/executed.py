@@ -9,7 +9,6 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from PIL import Image
 
 from alzlearn.compute.files import replacing, write_text
-from alzlearn.report.site import Site
 
 QUIZ = [
     {
@@ -48,10 +47,8 @@ def picture(caption):
     return new_output("display_data", data, metadata={"image/png": {"alt": caption}})
 
 
-def write_page(folder, name, notebook, titles):
-    """Leave the notebook and its page in a run's reports."""
+def write_page(folder, name, notebook):
+    """Leave the notebook and a stand-in for its page in a run's reports."""
     with replacing(folder, outdated=()) as draft:
         write_text(draft / f"{name}.ipynb", nbformat.writes(notebook))
-        site = Site(folder, titles, list(titles))
-        site.add_notebook(name, notebook)
-        site.save(draft)
+        write_text(draft / f"{name}.html", "")

@@ -6,11 +6,15 @@ import pytest
 from builders.lessons import NOTEBOOKS, tagged
 from builders.project import ROOT
 
-from alzlearn.report.slides import REPLICATION, questions
+from alzlearn.report.slides import REPLICATION, with_quiz
 
 each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS.values(), ids=NOTEBOOKS)
 GLOSSARY = (ROOT / "docs" / "glossary.md").read_text("utf-8")
 TERMS = re.findall(r"^### (.+)", GLOSSARY, re.MULTILINE)
+
+
+def questions(notebook):
+    return [cell.metadata for cell in with_quiz(notebook) if "answers" in cell.metadata]
 
 
 @each_notebook

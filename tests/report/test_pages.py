@@ -1,10 +1,9 @@
 import re
-import subprocess
-import sys
 from base64 import b64decode, b64encode
 from html import escape
 from io import BytesIO
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,11 +15,11 @@ from matplotlib.figure import Figure
 from nbformat.v4 import new_output
 from PIL import Image
 
+from alzlearn.compute.files import write_text
 from alzlearn.plots.display import Link, table_html
 from alzlearn.plots.style import as_png
-from alzlearn.report.blocks import Page, write_standalone
 from alzlearn.report.executed import WIDGET, read_notebook, tidy
-from alzlearn.report.site import run_site
+from alzlearn.report.site import Site
 from alzlearn.workflow.reproduce import SUMMARY_FILES
 
 TITLES = {"01_a": "1. Alpha", "02_b": "2. Beta", "03_c": "3. Gamma"}
@@ -32,15 +31,17 @@ EXERCISE = """def double(x):
 LONG_SUM = " + ".join(f"x_{{{k}}}" for k in range(40))
 
 
-def publish(root, notebooks, titles=TITLES, **overrides):
+def publish(root, notebooks, **overrides):
     folder = root / "reports" / "run"
     paths = {key: overrides.pop(key) for key in ("data", "scans") if key in overrides}
     for name, notebook in notebooks.items():
         tidy(notebook, overrides, paths, root)
-        write_page(folder, name, notebook, titles)
+        write_page(folder, name, notebook)
+    for name, title in TITLES.items():
+        write_text(root / "notebooks" / f"{name}.ipynb", nbformat.writes(executed(title)))
     for name in SUMMARY_FILES:
         (folder / name).touch()
-    run_site(folder, titles, notebooks, {}).save()
+    Site(root, "A run", notebooks).save(folder)
     return folder
 
 
@@ -187,37 +188,12 @@ def test_a_users_cohort_leads_the_front_page_and_its_page_is_no_lesson(tmp_path,
         "07_verdict": executed("7. Verdict", verdict, reads_record=True),
         "08_your_cohort": executed("8. Yours", answer, lesson, quiz=QUIZ),
     }
-    folder = publish(tmp_path, notebooks, TITLES | dict.fromkeys(notebooks, "A title"))
+    folder = publish(tmp_path, notebooks)
     front, page = read(folder / "index.html"), read(folder / "08_your_cohort.html")
     assert texts(front, ".wide") == ["Your groups differ"] * own_data + ["The verdict"]
     assert (front.h1.text == "Your cohort") == ("not complete" not in front.text) == own_data
     assert ("A toy" in page.text) == bool(page.select(".question")) == (not own_data)
     assert page.input.has_attr("checked") == own_data
-
-
-def test_a_page_alone_in_a_folder_has_no_dead_link_and_loads_nothing_of_jupyter(tmp_path):
-    script = """import pathlib, sys
-from alzlearn.report.blocks import Page, write_standalone
-page = Page()
-page.prose("# Alone\\n\\n[AUC](../docs/glossary.md#auc)")
-write_standalone(pathlib.Path(sys.argv[1]), "report", "Alone", page)
-print(*{"nbformat", "nbconvert", "papermill", "IPython"} & sys.modules.keys())"""
-    (tmp_path / "docs").mkdir()
-    (tmp_path / "docs" / "glossary.md").write_text("# AUC")
-    folder = tmp_path / "any" / "where"
-    assert subprocess.check_output([sys.executable, "-c", script, folder]).split() == []
-    assert links(read(folder / "report.html"), "a[href]") == []
-
-
-def test_a_page_without_a_notebook_keeps_a_users_words_as_text(tmp_path):
-    folder, page, words = publish(tmp_path, {"01_a": executed("1. A")}), Page(), "<b>*x*</b> $y$"
-    page.heading(words, level=1)
-    page.say(words)
-    page.warn(words)
-    page.table(pd.DataFrame({"subject": [words]}), "Subjects.")
-    found = read(write_standalone(folder, "new/predictions", "Predictions", page))
-    assert texts(found, "h1, .finding, .not-run, td") == [words] * 4
-    assert links(found, ".pages a") == ["../01_a.html"]
 
 
 def test_a_figure_shrinks_with_no_change_that_the_eye_can_see(tmp_path):

@@ -6,7 +6,9 @@ from builders.executed import QUIZ, code, executed, picture, shown
 from nbformat.v4 import new_markdown_cell
 from PIL import Image
 
-from alzlearn.report.slides import LINE_PX, slide_cells, with_outputs
+from alzlearn.lessons.course import with_outputs
+from alzlearn.report.slides import LINE_PX
+from alzlearn.report.slides import slides as laid_out
 
 LONG = "Many words. " * 55
 
@@ -20,12 +22,7 @@ def figure_of(height):
 
 def slides(notebook):
     """For each slide, the text of its Markdown cells and the output of its others."""
-    found = []
-    for cell in slide_cells(notebook):
-        if "figure_lines" in cell.metadata:
-            found.append([])
-        found[-1].append(cell.source or cell.outputs[0])
-    return found
+    return [[cell.source or cell.outputs[0] for cell in cells] for cells, _ in laid_out(notebook)]
 
 
 def test_each_heading_starts_a_slide_and_a_full_slide_runs_over_under_its_title():
@@ -67,9 +64,9 @@ def test_an_exercise_shares_a_slide_with_its_formula_and_what_follows_does_not()
 
 @pytest.mark.parametrize("height", [300, 600, 1200])
 def test_no_figure_is_shrunk_past_reading(height):
-    cells = slide_cells(executed("1. A", f"## B\n\n{LONG}", code("draw()", figure_of(height))))
+    notebook = executed("1. A", f"## B\n\n{LONG}", code("draw()", figure_of(height)))
+    *_, (cells, room) = laid_out(notebook)
     assert cells[-2].cell_type == "markdown" and cells[-1].outputs
-    room = [cell.metadata.figure_lines for cell in cells if "figure_lines" in cell.metadata][-1]
     assert room * LINE_PX > 0.79 * height
 
 

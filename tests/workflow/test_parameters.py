@@ -5,9 +5,8 @@ import pytest
 from builders.project import ROOT, copy_project, write_notebook
 
 from alzlearn.workflow.folders import RunFolders
-from alzlearn.workflow.plan import choose, default_run_name, plan
+from alzlearn.workflow.plan import check_parameters, choose, declarations, default_run_name, plan
 from alzlearn.workflow.settings import read_settings
-from alzlearn.workflow.sources import check_parameters, declarations
 
 CELL = declarations(
     """seed: int = 0

@@ -14,16 +14,16 @@ from PIL import Image
 
 from alzlearn.compute.files import write_text
 from alzlearn.evaluation.results import select
+from alzlearn.report.executed import notebook_paths
 from alzlearn.report.headline import Headline, verdict_table
 from alzlearn.workflow.folders import RunFolders
 from alzlearn.workflow.plan import Step, plan, write_stamp
 from alzlearn.workflow.record import OUTDATED, compare_with_record, read_record, record
-from alzlearn.workflow.sources import notebook_names
 from alzlearn.workflow.store import Stored, read_stored
 
 MLAR, IMAGES = "03_mlar_vs_lapsvm_vs_svm", "04_nddl_benchmarks"
 VERDICT = "07_verdict"
-STEPS = {name: Step(name, name, {}, [], "stamp") for name in (MLAR, IMAGES, VERDICT)}
+STEPS = {name: Step(name, {}, [], "stamp") for name in (MLAR, IMAGES, VERDICT)}
 
 
 @pytest.fixture(scope="module")
@@ -88,8 +88,8 @@ def page(root, name):
 
 def test_the_record_has_a_page_and_an_executed_copy_of_every_notebook_in_under_15_mb():
     folder = ROOT / "reports" / "recorded"
-    assert sorted(path.stem for path in folder.glob("*.ipynb")) == notebook_names(ROOT)
-    assert sorted(path.stem for path in folder.glob("*.html")) == [*notebook_names(ROOT), "index"]
+    assert sorted(path.stem for path in folder.glob("*.ipynb")) == list(notebook_paths(ROOT))
+    assert sorted(path.stem for path in folder.glob("*.html")) == [*notebook_paths(ROOT), "index"]
     assert sum(path.stat().st_size for path in folder.rglob("*")) < 15e6
 
 
@@ -113,7 +113,7 @@ def finish(run, recorded, name, finding="First finding"):
     sections = re.findall("^###? .*", prose, re.MULTILINE)
     cell = code("work()", shown(f"<p>{finding}</p>"), picture("A figure."))
     notebook = executed(name, *sections, cell, reads_record=name == VERDICT)
-    write_page(run.reports, name, notebook, {key: step.title for key, step in STEPS.items()})
+    write_page(run.reports, name, notebook)
     results = select(recorded.results, notebook=name)
     entry = {name: {"commit": None, "own_data": False}}
     Stored(results, select(recorded.differences, notebook=name), entry).write(run.derived / name)

@@ -1,56 +1,50 @@
-"""Reading an executed notebook, and making it fit to publish: no noise, clock or local path."""
-
-from __future__ import annotations
+"""What a notebook says of itself, and making an executed one fit to publish."""
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from html import escape
 from io import BytesIO
-from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import Image
 
-# nbformat takes a second to import, and a page that no notebook wrote can do without it.
-if TYPE_CHECKING:
-    from nbformat import NotebookNode
-
 TABLES = ("results.csv", "differences.csv")
 OWN_COHORT = "08_your_cohort"
 WIDGET = "application/vnd.jupyter.widget-view+json"
+# nbformat's nodes, or the same as plain dictionaries.
+Notebook: TypeAlias = Any
 
 
-def read_notebook(path: Path) -> NotebookNode:
-    import nbformat
+def notebook_paths(root: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(root.glob("notebooks/[0-9][0-9]_*.ipynb"))}
+
+
+def read_notebook(path: Path) -> Notebook:
+    import nbformat  # it takes a second, which a study's report and a notebook's start are spared
 
     return nbformat.read(path, as_version=4)
 
 
-def title_of(notebook: Mapping[str, Any]) -> str:
-    return "".join(notebook["cells"][0]["source"]).splitlines()[0].lstrip("# ")
+def declared(notebook: Notebook, key: str) -> Any:
+    """The notebook's `needs`, `reads_record` or `quiz`, which is empty if it gives none."""
+    return notebook["metadata"].get("alzlearn", {}).get(key, [])
 
 
-def reads_record(notebook: NotebookNode) -> bool:
-    return bool(notebook.metadata.get("alzlearn", {}).get("reads_record"))
+def has_tag(cell: Mapping, *tags: str) -> bool:
+    return any(tag in tags for tag in cell["metadata"].get("tags", []))
 
 
-def tagged(notebook: NotebookNode, tag: str) -> list[NotebookNode]:
-    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
-
-
-def analyses_own_data(name: str, notebook: NotebookNode) -> bool:
-    """Whether this is the analysis of a user's cohort, and not the lesson that stands in for it."""
-    answered = any(cell.get("outputs") for cell in tagged(notebook, "front-page"))
-    return name == OWN_COHORT and answered
+def tagged(notebook: Notebook, tag: str) -> list:
+    return [cell for cell in notebook["cells"] if has_tag(cell, tag)]
 
 
 def tidy(
-    notebook: NotebookNode, values: Mapping[str, Any], paths: Mapping[str, str], root: Path
+    notebook: Notebook, values: Mapping[str, Any], paths: Mapping[str, str], root: Path
 ) -> None:
-    """Leave, in place, only what another run with the same results would also write.
+    """Take out noise, clocks and local paths, so that equal results give equal files.
 
     The run's parameters are `values`, which are shown, and `paths`, which are hidden.
     """
@@ -63,7 +57,7 @@ def tidy(
         for key in ("papermill", "execution"):
             cell.metadata.pop(key, None)
         if cell.cell_type == "code":
-            cell.outputs = list(_with_whole_streams(filter(_is_content, cell.outputs)))
+            cell.outputs = _content(cell.outputs)
 
     aliases = _aliases(paths, root)
     for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
@@ -91,21 +85,18 @@ def _with_a_palette(png: str) -> str:
     return b64encode(found.getvalue()).decode()
 
 
-def _with_whole_streams(outputs: Iterable[NotebookNode]) -> Iterator[NotebookNode]:
-    """Printed text arrives in pieces that depend on the clock."""
-    for kind, run in groupby(outputs, lambda output: output.output_type):
-        first, *others = run
-        if kind == "stream":
-            first.text += "".join(piece.text for piece in others)
-            yield first
+def _content(outputs: list) -> list:
+    kept: list = []
+    for output in outputs:
+        kinds = output.get("data", {})
+        # Warnings and progress bars go to stderr, and a widget is dead without its kernel.
+        if output.get("name") == "stderr" or (WIDGET in kinds and "image/png" not in kinds):
+            continue
+        if kept and kept[-1].output_type == output.output_type == "stream":
+            kept[-1].text += output.text  # it arrives in pieces that depend on the clock
         else:
-            yield from (first, *others)
-
-
-def _is_content(output: NotebookNode) -> bool:
-    """Warnings and progress bars go to stderr, and a widget is dead without its kernel."""
-    kinds = output.get("data", {})
-    return output.get("name") != "stderr" and (WIDGET not in kinds or "image/png" in kinds)
+            kept.append(output)
+    return kept
 
 
 def _aliases(paths: Mapping[str, str], root: Path) -> list[tuple[re.Pattern[str], str]]:

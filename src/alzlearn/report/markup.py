@@ -2,17 +2,16 @@
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from html import unescape
 from io import BytesIO
-from itertools import count, cycle, pairwise
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import chain, count, cycle
+from typing import Any
 from urllib.parse import unquote
 
 import mistune
-from jinja2 import Environment, FileSystemLoader
+from jinja2 import Environment, PackageLoader
 from latex2mathml.converter import convert
 from markupsafe import Markup
 from mistune.plugins.math import math_in_list, math_in_quote
@@ -23,9 +22,6 @@ from pygments.lexers import get_lexer_by_name
 
 from alzlearn.compute.files import package_file
 
-# A notebook's cells, or dictionaries of the same form.
-Cells = Sequence[Mapping[str, Any]]
-TEMPLATES = Path(__file__).parent / "templates"
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION *\n(.*?)^ *### END SOLUTION *(\n|\Z)", re.M | re.S)
 CAPTION = re.compile("<caption>(.*?)</caption>", re.DOTALL)
 COLUMNS_ON_A_PHONE = 4
@@ -35,12 +31,6 @@ FOLDED = re.compile('(<details class="folded">.*?</summary>)(.*)</details>', re.
 # arrows and large operators; and the italic, bold, script and double-struck alphabets.
 MATH = ((0x20, 0x180), (0x2B0, 0x400), (0x2000, 0x2330), (0x27C0, 0x2800), (0x2A00, 0x2A0C),
         (0x1D400, 0x1D800))  # fmt: skip
-
-
-class Heading(NamedTuple):
-    level: int
-    anchor: str
-    html: Markup
 
 
 def slug(heading: str) -> str:
@@ -92,7 +82,7 @@ def _as_webp(png: str) -> str:
 
 CODE_STYLE = HtmlFormatter(style="xcode")
 ENVIRONMENT = Environment(
-    loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 ENVIRONMENT.filters.update(
     as_webp=_as_webp,
@@ -104,7 +94,7 @@ ENVIRONMENT.filters.update(
 
 
 class Body(mistune.HTMLRenderer):
-    """Renders one page's content, and collects its `headings`.
+    """Renders one page's content, and collects its `headings`: a level and HTML for each anchor.
 
     `locate` gives a link's address on the site, or None if the site does not hold its target.
     """
@@ -112,30 +102,20 @@ class Body(mistune.HTMLRenderer):
     def __init__(self, locate: Callable[[str], str | None]) -> None:
         super().__init__(escape=False)
         self.locate = locate
-        self.headings: list[Heading] = []
+        self.headings: dict[str, tuple[int, Markup]] = {}
         self._numbers = {"Figure": count(1), "Table": count(1)}
         plugins: list[Any] = ["math", math_in_list, math_in_quote, "table"]
         self._markdown = mistune.create_markdown(renderer=self, plugins=plugins)
 
     def prose(self, markdown: str) -> Markup:
-        return Markup(self._markdown(markdown))
+        return Markup(self._markdown(str(markdown)))
 
     def phrase(self, markdown: str) -> Markup:
         return Markup(re.sub("</?p>", "", self.prose(markdown)))
 
-    def cells(self, cells: Cells, *, show_code: bool) -> Markup:
+    def cells(self, cells: Sequence, show_code: bool = False) -> Markup:
         template = ENVIRONMENT.get_template("cells.html.j2")
         return Markup(template.render(body=self, cells=cells, show_code=show_code))
-
-    def slides(self, cells: Cells) -> Markup:
-        """Each cell that says how many `figure_lines` it has room for begins a slide."""
-        starts = [at for at, cell in enumerate(cells) if "figure_lines" in cell["metadata"]]
-        slide = Markup('<section class="slide" style="--figure-lines: {}">{}</section>\n')
-        html = Markup()
-        for start, end in pairwise([*starts, len(cells)]):
-            room = cells[start]["metadata"]["figure_lines"]
-            html += slide.format(room, self.cells(cells[start:end], show_code=False))
-        return html
 
     def numbered(self, caption: str, kind: str) -> str:
         label = f"<strong>{kind} {next(self._numbers[kind])}.</strong>"
@@ -156,9 +136,9 @@ class Body(mistune.HTMLRenderer):
 
     def heading(self, text: str, level: int, **attrs: Any) -> str:
         first = slug(Markup(text).striptags())
-        taken, spares = {each.anchor for each in self.headings}, (f"{first}-{n}" for n in count(1))
-        anchor = next(spare for spare in spares if spare not in taken) if first in taken else first
-        self.headings.append(Heading(level, anchor, Markup(re.sub(r"</?a\b.*?>", "", text))))
+        spares = chain([first], (f"{first}-{number}" for number in count(1)))
+        anchor = next(spare for spare in spares if spare not in self.headings)
+        self.headings[anchor] = level, Markup(re.sub(r"</?a\b.*?>", "", text))
         return super().heading(text, level, id=anchor)
 
     def link(self, text: str, url: str, title: str | None = None) -> str:

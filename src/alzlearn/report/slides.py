@@ -2,8 +2,7 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Callable, Iterator
-from copy import deepcopy
+from collections.abc import Iterator
 from io import BytesIO
 from math import ceil, inf
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 from PIL import Image
 
+from alzlearn.report.executed import declared, has_tag
 from alzlearn.report.markup import FOLDED, SOLUTION
 
 REPLICATION = "replication"  # the tag of a cell that only the reports hold
@@ -32,24 +32,15 @@ class Piece(NamedTuple):
     figure_lines: float = 0
 
 
-def with_outputs(source: NotebookNode, executed: NotebookNode) -> NotebookNode:
-    """The source notebook, with the outputs of each code cell that is the same in `executed`."""
-    outputs = {cell.source: cell.outputs for cell in executed.cells if cell.cell_type == "code"}
-    notebook = deepcopy(source)
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = outputs.get(cell.source, [])
-    return notebook
-
-
-def with_quiz(
-    notebook: NotebookNode, ask: Callable[[dict], NotebookNode] | None = None
-) -> list[NotebookNode]:
+def with_quiz(notebook: NotebookNode) -> list[NotebookNode]:
     """The notebook's cells, and before its references one for each question of its quiz.
 
-    `ask` makes a question's cell. By default that is one which a page's template lays out.
+    A question's `answers` are in its cell's metadata, in a fixed order that gives nothing away.
     """
-    cells, quiz = notebook.cells, list(map(ask or _for_a_page, questions(notebook)))
+    cells, quiz = notebook.cells, []
+    for each in declared(notebook, "quiz"):
+        answers = sorted(each["answers"], key=lambda one: crc32(one["answer"].encode()))
+        quiz.append(new_markdown_cell(each["question"], metadata={"answers": answers}))
     if not quiz:
         return cells
     references = (n for n, cell in enumerate(cells) if cell.source.startswith("## References"))
@@ -57,31 +48,17 @@ def with_quiz(
     return [*cells[:at], new_markdown_cell("## Quiz"), *quiz, *cells[at:]]
 
 
-def questions(notebook: NotebookNode) -> list[dict]:
-    """The quiz in a notebook's metadata, its answers in a fixed order that gives nothing away."""
-    return [
-        {**each, "answers": sorted(each["answers"], key=lambda a: crc32(a["answer"].encode()))}
-        for each in notebook.metadata.get("alzlearn", {}).get("quiz", [])
-    ]
+def slides(notebook: NotebookNode) -> Iterator[tuple[list[NotebookNode], float]]:
+    """Each slide's cells, and all the lines that its text leaves for a figure.
 
-
-def slide_cells(notebook: NotebookNode) -> list[NotebookNode]:
-    """The cells of a lesson's slides. Each heading starts one, and a full one runs over.
-
-    A slide's first cell gives `figure_lines`, all the room that its text leaves for a figure.
+    Each heading of the lesson starts a slide, and a full one runs over.
     """
-    cells: list[NotebookNode] = []
+    level = "#"
     for title, pieces in _sections(with_quiz(notebook)):
         for slide in _shared_out(pieces):
-            figure = max(piece.figure_lines for piece in slide)
-            metadata = {"figure_lines": round(figure + max(LINES - _lines(slide), 0), 1)}
-            cells.append(new_markdown_cell(f"{'##' if cells else '#'} {title}", metadata=metadata))
-            cells += [piece.cell for piece in slide]
-    return cells
-
-
-def _for_a_page(question: dict) -> NotebookNode:
-    return new_markdown_cell(question["question"], metadata={"answers": question["answers"]})
+            room = max(piece.figure_lines for piece in slide) + max(LINES - _lines(slide), 0)
+            yield [new_markdown_cell(f"{level} {title}"), *(piece.cell for piece in slide)], room
+            level = "##"
 
 
 def _sections(cells: list[NotebookNode]) -> list[tuple[str, list[Piece]]]:
@@ -99,7 +76,7 @@ def _sections(cells: list[NotebookNode]) -> list[tuple[str, list[Piece]]]:
                 opens = len(heading[1]) > 2 and _lines(pieces) < STRAY
                 sections.append((heading[2], sections.pop()[1] if opens else []))
                 topic = heading[2] if len(heading[1]) <= 2 else topic
-        if "exercise" in cell.metadata.get("tags", []):
+        if has_tag(cell, "exercise"):
             sections.append((topic, []))  # what comes next is no part of the exercise
     return sections
 
@@ -127,14 +104,13 @@ def _lines(pieces: list[Piece]) -> float:
 
 
 def _pieces(cell: NotebookNode) -> Iterator[Piece]:
-    tags = cell.metadata.get("tags", [])
-    if REPLICATION in tags or "code-note" in tags or "check" in tags:
+    if has_tag(cell, REPLICATION, "code-note", "check"):
         return
     if "answers" in cell.metadata:
         yield Piece(cell, LINES)
     elif cell.cell_type == "markdown":
         yield from _paragraphs(cell.source)
-    elif "exercise" in tags:
+    elif has_tag(cell, "exercise"):
         blank = SOLUTION.sub(r"\1...\3", cell.source)
         yield Piece(
             new_markdown_cell(f"```python\n{blank}\n```"), 0.8 * blank.count("\n") + 2, True

@@ -4,7 +4,6 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -18,9 +17,8 @@ PENDING = "ALZLEARN_PENDING"
 EXPORTS, EXECUTED = "exports", "executed.ipynb"
 _CACHED = re.compile(rf"[0-9a-f]{{40}}\.joblib|{re.escape(PARTIAL)}.*")
 OUT_OF_DATE = (
-    '<p class="not-run">This page is out of date. The settings, data or code behind it have '
-    "changed, or its notebook has run again since it was made. To renew it, run "
-    "<code>reproduce</code> without NOTEBOOKS.</p>"
+    "This page is out of date. The settings, data or code behind it have changed, or its notebook "
+    "has run again since it was made. To renew it, run <code>reproduce</code> without NOTEBOOKS."
 )
 
 
@@ -46,44 +44,35 @@ def _keep_out_of_git(folder: Path) -> None:
         write_text(folder / ".gitignore", "*\n")
 
 
-@dataclass(frozen=True)
-class RunFolders:
-    root: Path
-    name: str
+def put_notice(page: Path, notice: str, copy: Path) -> None:
+    """Write a copy of a page, if there is one, with the notice at its top."""
+    if page.exists():
+        marked = f'<main><p class="not-run">{notice}</p>'
+        html = page.read_text("utf-8").replace(marked, "<main>")
+        write_text(copy, html.replace("<main>", marked, 1))
 
-    def __post_init__(self) -> None:
-        if not re.fullmatch(r"\w[\w -]{0,79}", self.name) or self.name.strip().lower() == RECORDED:
+
+class RunFolders:
+    """The folders of the run `name`, in the project at `root`."""
+
+    def __init__(self, root: Path, name: str) -> None:
+        if not re.fullmatch(r"\w[\w -]{0,79}", name) or name.strip().lower() == RECORDED:
             raise ValueError(
-                f"A run cannot be called {self.name!r}. For RUN use letters, digits, - and _, "
+                f"A run cannot be called {name!r}. For RUN use letters, digits, - and _, "
                 f"and not {RECORDED!r}, which is for published results."
             )
+        self.root, self.name = root, name
+        self.reports = root / "reports" / name
+        self.derived = root / "data" / "derived" / name
+        self.cache = self.derived / "cache"
+        # Where notebooks keep their files until they are published.
+        self.scratch = self.derived / ".unfinished"
+        # Where each notebook of `reproduce` waits until the last one has finished.
+        self.pending = self.scratch / "pending"
 
-    @property
-    def derived(self) -> Path:
-        return self.root / "data" / "derived" / self.name
-
-    @property
-    def reports(self) -> Path:
-        return self.root / "reports" / self.name
-
-    @property
-    def cache(self) -> Path:
-        return self.derived / "cache"
-
-    @property
-    def scratch(self) -> Path:
-        """Where notebooks keep their files until they are published."""
-        return self.derived / ".unfinished"
-
-    @property
-    def pending(self) -> Path:
-        """Where each notebook of `reproduce` waits until the last one has finished."""
-        return self.scratch / "pending"
-
-    def results(self, notebook: str, pending: bool = False) -> Path:
-        """The folder of a notebook's results: with `pending`, those that wait if any do."""
-        waits = pending and (self.pending / notebook).exists()
-        return (self.pending if waits else self.derived) / notebook
+    def results(self, notebook: str) -> Path:
+        """The folder of a notebook's newest results, pending or published."""
+        return (self.pending if (self.pending / notebook).exists() else self.derived) / notebook
 
     def create(self) -> None:
         for folder in (self.derived, self.reports):
@@ -139,11 +128,9 @@ class RunFolders:
                     shutil.copytree(folder / EXPORTS, reports / name)
             yield reports
 
-    def mark_out_of_date(self, page: str, draft: Path) -> None:
-        """Put the page into a draft of the reports, with a notice at its top."""
-        if (path := self.reports / f"{page}.html").exists():
-            html = path.read_text("utf-8").replace(OUT_OF_DATE, "")
-            write_text(draft / f"{page}.html", html.replace("<main>", f"<main>{OUT_OF_DATE}", 1))
+    def mark_out_of_date(self, draft: Path, *pages: str) -> None:
+        for page in pages:
+            put_notice(self.reports / page, OUT_OF_DATE, draft / page)
 
     def clean(self) -> list[Path]:
         """Remove the files that the run wrote. Return the folders that still hold others."""

@@ -1,9 +1,13 @@
 """From the settings of `make` to each notebook's checked parameters, and what is out of date."""
 
+import ast
 import hashlib
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,12 +17,20 @@ import yaml
 
 from alzlearn.compute.cluster import ADDRESS
 from alzlearn.compute.files import file_digest, read_ledger, write_text
-from alzlearn.compute.fingerprint import code_fingerprint
+from alzlearn.compute.fingerprint import code_fingerprint, imported_modules
+from alzlearn.report.executed import Notebook, declared, notebook_paths, tagged
 from alzlearn.workflow.folders import EXECUTED, RECORDED, RunFolders
 from alzlearn.workflow.settings import OWN_DATA, PATHS
-from alzlearn.workflow.sources import check_parameters, notebook_names, read_source
 
 _TABLES = {".csv", ".tsv", ".txt", ".xlsx", ".json"}
+_KINDS = {
+    "int": "a whole number of 1 or more (or 0, for a seed and where that is the default)",
+    "float": "a number of 0 or more (in YAML write 1.0e-3, not 1e-3)",
+    "bool": "True or False",
+    "str": "text (quote it in YAML; with papermill pass it by -r)",
+}
+# The type and the default of each parameter.
+Declared = dict[str, tuple[str, object]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,6 @@ class Step:
     """
 
     name: str
-    title: str
     overrides: dict[str, Any]
     needs: list[str]
     stamp: str
@@ -47,9 +58,10 @@ def default_run_name(profile: str, settings: Mapping[str, Any]) -> str:
 
 def plan(folders: RunFolders, profile: str, settings: Mapping[str, Any]) -> list[Step]:
     """Each notebook with the profile's parameters, and those settings that it declares."""
-    profile_path, sections = _read_profile(folders.root, profile)
+    root = folders.root
+    profile_path, sections = _read_profile(root, profile)
     for setting in set(PATHS) & settings.keys():
-        path = _resolve(settings[setting], folders.root)
+        path = _resolve(settings[setting], root)
         folders.check_input(setting, path)
         if not path.exists():
             raise FileNotFoundError(f"{setting.upper()}={path} does not exist. Check the path.")
@@ -60,32 +72,38 @@ def plan(folders: RunFolders, profile: str, settings: Mapping[str, Any]) -> list
     )
     steps: dict[str, Step] = {}
     state_of = cache(_state_of_input)
-    package_data = [file_digest(path) for path in _package_data()]
+    package = Path(__file__).parent.parent
+    package_data = sorted([*package.glob("*/*.csv"), *package.glob("report/templates/*")])
     # A notebook can import from where make starts it, and from where JupyterLab does.
-    beside = [folders.root, folders.root / "notebooks"]
-    for name in notebook_names(folders.root):
-        source = read_source(folders.root, name)
-        given = {"run_name": folders.name, **settings}
-        declared = {key: value for key, value in given.items() if key in source.parameters}
-        check_parameters(source.parameters, declared, "The settings")
-        overrides = sections.get(name, {}) | declared
-        values = check_parameters(source.parameters, overrides, f"{profile_path.name}, {name}")
+    beside = [root, root / "notebooks"]
+    given = {"run_name": folders.name, **settings}
+    for name in notebook_paths(root):
+        notebook, parameters = read_source(root, name)
+        needs = declared(notebook, "needs")
+        if unknown := set(needs) - steps.keys():
+            raise ValueError(
+                f"notebooks/{name}.ipynb needs {min(unknown)}, which is not an earlier notebook in "
+                "that folder. Put it back, or correct metadata.alzlearn.needs."
+            )
+        taken = {key: value for key, value in given.items() if key in parameters}
+        check_parameters(parameters, taken, "The settings")
+        overrides = sections.get(name, {}) | taken
+        values = check_parameters(parameters, overrides, f"{profile_path.name}, {name}")
 
-        inputs = [_resolve(str(values[key]), folders.root) for key in PATHS if values.get(key)]
+        inputs = [_resolve(str(values[key]), root) for key in PATHS if values.get(key)]
         if values.get("plan"):
-            inputs += _tables_of(_resolve(values["plan"], folders.root), folders)
-        if source.reads_record:
-            inputs += sorted((folders.root / "reports" / RECORDED).glob("*.csv"))
+            inputs += _tables_of(_resolve(values["plan"], root), folders)
+        if declared(notebook, "reads_record"):
+            inputs += sorted((root / "reports" / RECORDED).glob("*.csv"))
         ingredients = (
-            [cell.source for cell in source.cells],
+            [cell["source"] for cell in notebook["cells"]],
             values | {"jobs": None},
-            code_fingerprint([*source.imports(), "alzlearn.report.site"], beside),
-            package_data,
-            [state_of(path) for path in inputs],
-            [steps[need].stamp for need in source.needs],
+            code_fingerprint([*_imports(notebook), "alzlearn.report.site"], beside),
+            [state_of(path) for path in (*package_data, *inputs)],
+            [steps[need].stamp for need in needs],
         )
         stamp = hashlib.sha256(repr(ingredients).encode()).hexdigest()
-        steps[name] = Step(name, source.title, overrides, source.needs, stamp, is_light)
+        steps[name] = Step(name, overrides, needs, stamp, is_light)
     return list(steps.values())
 
 
@@ -98,25 +116,24 @@ def choose(steps: list[Step], wanted: list[str]) -> list[Step]:
     return [step for step in steps if not wanted or {step.name, step.name[:2]} & set(wanted)]
 
 
-def is_current(folders: RunFolders, step: Step, pending: bool = False) -> bool:
-    """Whether the step's files, or with `pending` those that wait, are what it would give now."""
-    home = folders.results(step.name, pending)
+def is_current(folders: RunFolders, step: Step) -> bool:
+    """Whether the step's newest files are whole, and what it would give now."""
+    home = folders.results(step.name)
     files = [home / "stamp"]
     if home.parent == folders.derived:
         exports = (n for n in read_ledger(folders.reports) if n.startswith(f"{step.name}/"))
         pages = (f"{step.name}.html", f"{step.name}.ipynb")
         files += [folders.reports / name for name in (*pages, *exports)]
-    whole = all(map(Path.exists, files))
-    return whole and files[0].read_text("utf-8") == _stamp(folders, step, pending)
+    return all(map(Path.exists, files)) and files[0].read_text("utf-8") == _stamp(folders, step)
 
 
-def write_stamp(folders: RunFolders, step: Step, pending: bool = False) -> None:
-    write_text(folders.results(step.name, pending) / "stamp", _stamp(folders, step, pending))
+def write_stamp(folders: RunFolders, step: Step) -> None:
+    write_text(folders.results(step.name) / "stamp", _stamp(folders, step))
 
 
-def _stamp(folders: RunFolders, step: Step, pending: bool) -> str:
+def _stamp(folders: RunFolders, step: Step) -> str:
     """The step's own stamp, then a digest of each file that it wrote and each that it may read."""
-    homes = [folders.results(name, pending) for name in (step.name, *step.needs)]
+    homes = [folders.results(name) for name in (step.name, *step.needs)]
     published = {folders.derived / name for name in read_ledger(folders.derived)}
     waits = homes[0].parent == folders.pending
     files = [homes[0] / EXECUTED if waits else folders.reports / f"{step.name}.ipynb"]
@@ -124,6 +141,80 @@ def _stamp(folders: RunFolders, step: Step, pending: bool) -> str:
         found = (path for path in home.glob("*") if path.suffix in (".joblib", ".csv", ".json"))
         files += sorted(p for p in found if home.parent == folders.pending or p in published)
     return "\n".join([step.stamp, *map(file_digest, files)])
+
+
+def read_source(root: Path, name: str) -> tuple[Notebook, Declared]:
+    """A notebook in notebooks/, and the parameters that it declares."""
+    where = f"notebooks/{name}.ipynb"
+    otherwise = "To keep it out of runs, take the number off its name."
+    if not (root / where).is_file():
+        raise FileNotFoundError(f"There is no {where}. Give start() this notebook's file name.")
+    try:
+        # Every notebook's first cell comes here, and importing nbformat would double its time.
+        notebook = json.loads((root / where).read_text(encoding="utf-8"))
+        if notebook["nbformat"] != 4 or not isinstance(notebook["metadata"], dict):
+            raise ValueError("Jupyter writes version 4, with metadata.")
+        for cell in notebook["cells"]:
+            cell["source"] = "".join(cell["source"])
+        cells = tagged(notebook, "parameters")
+    except (ValueError, AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"{where} is damaged. Restore it from a copy. {otherwise}") from error
+    parameters = declarations(cells[0]["source"], where) if cells else {}
+    if not parameters.keys() >= {"run_name", "seed", "jobs"}:
+        raise ValueError(
+            f"{where} needs a cell tagged 'parameters' that declares run_name, seed and jobs: "
+            f"copy it from another notebook. {otherwise}"
+        )
+    return notebook, parameters
+
+
+def declarations(source: str, where: str) -> Declared:
+    """Read each `name: type = value` of a parameters cell."""
+    form = (
+        f"{where}: write each parameter as `name: type = value`, with a plain value, "
+        f"and with {', '.join(_KINDS)} or a list[...] of one as its type."
+    )
+    try:
+        parameters = {
+            node.target.id: (ast.unparse(node.annotation), ast.literal_eval(node.value))
+            for node in ast.parse(source).body
+            if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name) and node.value
+        }
+    except (SyntaxError, ValueError) as error:
+        raise ValueError(form) from error
+    if any(_item_type(kind) not in _KINDS for kind, _ in parameters.values()):
+        raise ValueError(form)
+    return parameters
+
+
+def check_parameters(known: Declared, given: Mapping[str, object], where: str) -> dict[str, Any]:
+    """Every declared parameter's value. papermill injects them with no look at name or type."""
+    for name in given:
+        if name not in known:
+            close = get_close_matches(str(name), known, n=1)
+            remedy = f"Did you mean {close[0]!r}?" if close else f"Use: {', '.join(known)}."
+            raise ValueError(f"{where}: there is no parameter {name!r}. {remedy}")
+    values = {name: given.get(name, default) for name, (_, default) in known.items()}
+    for name, (kind, default) in known.items():
+        if not _fits(values[name], kind, least=0 if default == 0 or name == "seed" else 1):
+            item = _item_type(kind)
+            wanted = _KINDS[item] if item == kind else f"a list, each item {_KINDS[item]}"
+            raise ValueError(f"{where}: {name!r} is {values[name]!r}, but must be {wanted}.")
+    return values
+
+
+def _item_type(kind: str) -> str:
+    return kind.replace("list[", "").rstrip("]")
+
+
+def _fits(value: object, kind: str, least: int) -> bool:
+    if kind.startswith("list["):
+        return isinstance(value, list) and all(_fits(item, kind[5:-1], least) for item in value)
+    if kind == "int":
+        return type(value) is int and least <= value < 2**31
+    if kind == "float":
+        return isinstance(value, int | float) and not isinstance(value, bool) and value >= 0
+    return type(value).__name__ == kind
 
 
 def _read_profile(root: Path, profile: str) -> tuple[Path, dict[str, dict]]:
@@ -136,7 +227,7 @@ def _read_profile(root: Path, profile: str) -> tuple[Path, dict[str, dict]]:
         sections = yaml.safe_load(path.read_bytes()) or {}
     except yaml.YAMLError as error:
         raise ValueError(f"{path} is not valid YAML. Correct this: {error}") from error
-    names = notebook_names(root)
+    names = list(notebook_paths(root))
     for name, section in sections.items() if isinstance(sections, dict) else [(sections, None)]:
         if name not in names or not isinstance(section, dict):
             raise ValueError(
@@ -150,14 +241,23 @@ def _read_profile(root: Path, profile: str) -> tuple[Path, dict[str, dict]]:
     return path, sections
 
 
+def _imports(notebook: Notebook) -> Iterator[str]:
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    for cell in notebook["cells"]:
+        if cell.get("cell_type") == "code":
+            with suppress(SyntaxError):  # a cell that is not Python fails when it runs
+                code = TransformerManager().transform_cell(cell["source"])
+                yield from imported_modules(ast.parse(code))
+
+
 def _tables_of(plan: Path, folders: RunFolders) -> list[Path]:
-    """The files that a study's plan names. What is wrong with a plan, its notebook says."""
+    from alzlearn.cohort.plan import read_plan
+
     try:
-        named = yaml.safe_load(plan.read_bytes())["tables"]
-        names = [named] if isinstance(named, str) else named
-        paths = [_resolve(name, plan.parent) for name in names]
-    except (yaml.YAMLError, OSError, KeyError, TypeError):
-        return []
+        paths = [_resolve(name) for name in read_plan(plan).tables or ()]
+    except (ValueError, OSError):
+        return []  # what is wrong with a plan, its notebook says
     for path in paths:
         folders.check_input("tables", path)
     return paths
@@ -165,12 +265,6 @@ def _tables_of(plan: Path, folders: RunFolders) -> list[Path]:
 
 def _resolve(path: str, start: Path = Path()) -> Path:
     return (start / Path(path).expanduser()).resolve()
-
-
-def _package_data() -> list[Path]:
-    package = Path(__file__).parent.parent
-    found = [*package.glob("*/*.csv"), *package.glob("report/templates/**/*")]
-    return sorted(filter(Path.is_file, found))
 
 
 def _state_of_input(path: Path) -> object:

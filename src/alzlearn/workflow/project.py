@@ -1,6 +1,5 @@
 """A folder to work in, written from the notebooks, manual and record that the package carries."""
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +23,12 @@ _PATTERNS = (
 )
 
 
+def project_files(root: Path) -> dict[str, bytes]:
+    """The notebooks, profiles, manual and record of the project at `root`, by their paths."""
+    paths = sorted(path for pattern in _PATTERNS for path in root.glob(pattern))
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+
 def write_project(folder: Path) -> None:
     """Write what a run needs into `folder`, keeping any file that was edited."""
     if folder.is_file():
@@ -32,7 +37,7 @@ def write_project(folder: Path) -> None:
         raise ValueError(f"--folder {folder} holds two editions. Name one: {folder / 'student'}")
     # The originals hold the solutions, which a student's folder must never get.
     if folder.resolve() != ORIGINALS.resolve() and not is_edition(folder):
-        write_unless_edited(folder, _originals())
+        write_unless_edited(folder, project_files(ORIGINALS))
 
 
 def is_edition(folder: Path) -> bool:
@@ -45,7 +50,7 @@ def is_edited(folder: Path) -> bool:
     """Whether a notebook or profile in `folder` differs from the package's."""
     return any(
         not (folder / name).exists() or (folder / name).read_bytes() != content
-        for name, content in _originals().items()
+        for name, content in project_files(ORIGINALS).items()
         if name.startswith("notebooks/")
     )
 
@@ -67,8 +72,6 @@ def write_unless_edited(folder: Path, contents: Mapping[str, bytes]) -> None:
 def open_lab(root: Path) -> None:
     from jupyterlab.labapp import LabApp
 
-    # The kernel must be this environment's, whatever else the user has installed.
-    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
     # Containers run as root. The server still wants its token, and listens on this machine only.
     options = ["--allow-root", f"--ServerApp.root_dir={root}"]
     # The server's root is above the notebooks, so that their links to the manual work.
@@ -85,8 +88,3 @@ def strip_outputs(model: dict[str, Any], **_: object) -> None:
         for cell in model["content"]["cells"]:
             if cell["cell_type"] == "code":
                 cell.update(outputs=[], execution_count=None)
-
-
-def _originals() -> dict[str, bytes]:
-    paths = sorted(path for pattern in _PATTERNS for path in ORIGINALS.glob(pattern))
-    return {path.relative_to(ORIGINALS).as_posix(): path.read_bytes() for path in paths}

@@ -1,27 +1,25 @@
 """Running the notebooks that are out of date, several at once, and then publishing them all."""
 
-import asyncio
 import logging
 import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Collection
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import chdir, contextmanager, suppress
+from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 from textwrap import indent
-from typing import Any, ClassVar
 
 import nbformat
 import papermill
-from jupyter_client.manager import AsyncKernelManager
+import psutil
 from nbclient.exceptions import DeadKernelError
 
 from alzlearn.compute.cluster import ADDRESS, check_cluster
 from alzlearn.compute.files import replacing, write_text
 from alzlearn.report.executed import TABLES, read_notebook, tidy
-from alzlearn.report.site import MANUAL, run_site
+from alzlearn.report.site import MANUAL, Site
 from alzlearn.workflow.folders import EXECUTED, PENDING, RunFolders, as_typed
 from alzlearn.workflow.plan import Step, is_current, write_stamp
 from alzlearn.workflow.settings import PATHS
@@ -54,6 +52,7 @@ def reproduce(folders: RunFolders, steps: list[Step], chosen: list[Step]) -> Non
         folders.create()
         if wanted - set(current) and os.environ.get(ADDRESS):
             check_cluster(os.environ[ADDRESS], folders.derived)
+        _prepare_for_kernels(folders, steps[0].is_light)
         try:
             _execute_all(folders, [step for step in steps if step.name in wanted])
             _publish(folders, steps)
@@ -67,54 +66,59 @@ def reproduce(folders: RunFolders, steps: list[Step], chosen: list[Step]) -> Non
 def _current(folders: RunFolders, steps: list[Step]) -> list[str]:
     """The notebooks that are up to date, once the pending results that are not have gone."""
     for step in steps:
-        if not is_current(folders, step, pending=True):
+        if not is_current(folders, step):
             shutil.rmtree(folders.pending / step.name, ignore_errors=True)
-    return [step.name for step in steps if is_current(folders, step, pending=True)]
+    return [step.name for step in steps if is_current(folders, step)]
 
 
 def _publish(folders: RunFolders, steps: list[Step]) -> None:
-    current, titles = _current(folders, steps), {step.name: step.title for step in steps}
+    current = _current(folders, steps)
     new = {name: folders.pending / name for name in current if (folders.pending / name).exists()}
-    failed = (f"{name}.failed.ipynb" for name in titles)
+    failed = (f"{step.name}.failed.ipynb" for step in steps)
     with folders.publishing(new, f"{MANUAL}/", *failed) as draft:
         homes = {name: draft if name in new else folders.reports for name in current}
         notebooks = {name: read_notebook(home / f"{name}.ipynb") for name, home in homes.items()}
         exports = {name: sorted((home / name).glob("[!.]*.*")) for name, home in homes.items()}
-        run_site(folders.reports, titles, notebooks, exports).save(draft)
-        read_stored(folders.results(name, pending=True) for name in current).write(draft)
-        for name in titles.keys() - current:
-            for page in (name, f"{name}/index"):  # a study's report is among its exports
-                folders.mark_out_of_date(page, draft)
+        Site(folders.root, f"Run “{folders.name}”", notebooks, exports).save(draft)
+        read_stored(map(folders.results, current)).write(draft)
+        for name in (step.name for step in steps if step.name not in current):
+            # A study's report is among its exports.
+            folders.mark_out_of_date(draft, f"{name}.html", f"{name}/index.html")
     shutil.rmtree(folders.pending, ignore_errors=True)
 
 
-class NotebookError(ValueError):
-    """A notebook did not run to its end."""
+def _prepare_for_kernels(folders: RunFolders, is_light: bool) -> None:
+    os.environ[PENDING] = str(folders.pending)
+    # In a log file every redraw of a progress bar would stay.
+    os.environ["TQDM_MININTERVAL"] = "0.5" if sys.stderr.isatty() else "30"
+    if is_light:
+        os.environ.update(_KEEP_FREED_MEMORY)
+    # Papermill's parser of parameters warns falsely, and we report a failure ourselves.
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
 
 
 def _execute_all(folders: RunFolders, steps: list[Step]) -> None:
     """Run each notebook that is out of date, after those that it needs, into `folders.pending`."""
     waiting, unfinished = list(steps), {step.name for step in steps}
-    free = steps[0].overrides.get("jobs", 1)
-    if steps[0].is_light:
-        os.environ.update(_KEEP_FREED_MEMORY)
+    free, reports = steps[0].overrides.get("jobs", 1), as_typed(folders.reports)
     if steps[0].is_light and free > 1:
         # What others wait for starts first, and the short early lessons fill the gaps at the end.
         waiting.sort(key=lambda one: (sum(one.name in s.needs for s in steps), one.name))
         waiting.reverse()
     running: dict[Future, tuple[str, int]] = {}
-    with _kernels(folders, free) as submit:
+    with chdir(folders.root), ThreadPoolExecutor(free) as threads, ExitStack() as afterwards:
+        afterwards.callback(_end_kernels, running)
         while unfinished:
             ready = [step for step in waiting if not unfinished & set(step.needs)]
             if ready and free:
                 waiting.remove(step := ready[0])
-                if is_current(folders, step, pending=True):
+                if is_current(folders, step):
                     unfinished.remove(step.name)
                     continue
-                rivals = sum(not is_current(folders, each, pending=True) for each in ready)
+                rivals = sum(not is_current(folders, each) for each in ready)
                 jobs = max(1, free // rivals) if step.is_light else free
                 free -= jobs
-                running[submit(step, jobs)] = step.name, jobs
+                running[threads.submit(_execute, folders, step, jobs, reports)] = step.name, jobs
                 continue
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 future.result()
@@ -123,43 +127,12 @@ def _execute_all(folders: RunFolders, steps: list[Step]) -> None:
                 free += jobs
 
 
-class _Kernel(AsyncKernelManager):
-    """A kernel that the main thread can find and end, while another thread waits for it."""
-
-    started: ClassVar[list["_Kernel"]] = []
-
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.started.append(self)
-
-
-@contextmanager
-def _kernels(folders: RunFolders, most: int) -> Iterator[Callable[[Step, int], Future]]:
-    """Yield a function that starts a notebook on some cores. No kernel outlives the block."""
-    # The kernel must be this environment's, whatever else the user has installed.
-    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
-    # In a log file every redraw of a progress bar would stay.
-    os.environ["TQDM_MININTERVAL"] = "0.5" if sys.stderr.isatty() else "30"
-    os.environ[PENDING] = str(folders.pending)
-    # Papermill's parser of parameters warns falsely, and we report a failure ourselves.
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    futures, reports = [], as_typed(folders.reports)
-
-    def submit(step: Step, jobs: int) -> Future:
-        futures.append(threads.submit(_execute, folders, step, jobs, reports))
-        return futures[-1]
-
-    with chdir(folders.root), ThreadPoolExecutor(most) as threads:
-        try:
-            yield submit
-        finally:
-            del os.environ[PENDING]
-            while wait(futures, timeout=0.1).not_done:
-                for kernel in _Kernel.started:
-                    if kernel.provisioner and kernel.has_kernel:
-                        with suppress(OSError):  # it has just ended
-                            asyncio.run(kernel.provisioner.terminate())
-            _Kernel.started.clear()
+def _end_kernels(running: Collection[Future]) -> None:
+    """After a failure or Ctrl-C, end the kernels for which the other threads still wait."""
+    while wait(running, timeout=0.1).not_done:
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):  # it has just ended
+                process.terminate()
 
 
 def _execute(folders: RunFolders, step: Step, jobs: int, reports: Path) -> None:
@@ -176,7 +149,6 @@ def _execute(folders: RunFolders, step: Step, jobs: int, reports: Path) -> None:
             (folder / EXECUTED).relative_to(folders.root),  # papermill would fill in any {} in root
             step.overrides | {"jobs": jobs},
             kernel_name="python3",  # not the one that an editor saved in the file
-            kernel_manager_class=_Kernel,
             language="python",
             request_save_on_cell_execute=False,
             progress_bar=False,
@@ -187,17 +159,17 @@ def _execute(folders: RunFolders, step: Step, jobs: int, reports: Path) -> None:
         failed = f"{step.name}.failed.ipynb"
         with replacing(folders.reports, outdated=()) as draft:
             shutil.copy(folder / EXECUTED, draft / failed)
-        raise NotebookError(
+        raise ValueError(
             f"{step.name} failed in cell In [{error.exec_count}]:\n{indent(error.source, '    ')}\n"
             f"{error.ename}: {error.evalue}\nThe traceback is in {reports / failed}"
         ) from error
     except DeadKernelError as error:
-        raise NotebookError(
+        raise ValueError(
             f"The kernel of {step.name} died, most often for lack of memory. "
             "Run the same command with fewer JOBS: it resumes from the finished fits."
         ) from error
     if not read_provenance(folder):
-        raise NotebookError(
+        raise ValueError(
             f"{step.name} kept no results. Begin it with run = start({step.name!r}, globals()), "
             "and end it with run.finish()."
         )
@@ -205,5 +177,5 @@ def _execute(folders: RunFolders, step: Step, jobs: int, reports: Path) -> None:
     paths = {key: step.overrides[key] for key in PATHS if step.overrides.get(key)}
     tidy(notebook, values, paths, folders.root)
     write_text(folder / EXECUTED, nbformat.writes(notebook))
-    write_stamp(folders, step, pending=True)
+    write_stamp(folders, step)
     print(f"{step.name} took {time.monotonic() - began:.0f} s\n", end="", flush=True)

@@ -19,15 +19,15 @@ from alzlearn.evaluation.results import NAMES, differences, names, scores
 from alzlearn.plots.display import someone_is_there
 from alzlearn.plots.style import use_style
 from alzlearn.workflow.folders import EXPORTS, PENDING, RunFolders, find_root
+from alzlearn.workflow.plan import check_parameters, read_source
 from alzlearn.workflow.settings import PATHS
-from alzlearn.workflow.sources import check_parameters, read_source
 from alzlearn.workflow.store import Stored, describe_inputs, describe_notebook, joined
 
 
 def start(notebook: str, namespace: Mapping[str, Any]) -> "Run":
     """Begin a notebook, in the cell after its parameters. `namespace` is its `globals()`."""
     root = find_root()
-    declared = read_source(root, notebook).parameters
+    _, declared = read_source(root, notebook)
     if absent := [name for name in declared if name not in namespace]:
         raise ValueError(f"{absent[0]} has no value yet. Run the cell of parameters first.")
     given = {name: namespace[name] for name in (*declared, *_injected())}
@@ -99,7 +99,9 @@ class Run:
 
     def finished(self, notebook: str) -> Path:
         """The folder of an earlier notebook of this run, which must have run to its end."""
-        folder = self.folders.results(notebook, self._in_reproduce)
+        folder = self.folders.derived / notebook
+        if self._in_reproduce:
+            folder = self.folders.results(notebook)
         if not (folder / "provenance.json").exists():
             raise RunEarlierNotebookError(
                 f"Run notebooks/{notebook}.ipynb to its end first, "
@@ -144,5 +146,4 @@ class Run:
         with self.folders.locked(), self.folders.publishing({self.notebook: self.folder}) as draft:
             # A notebook that is run by hand makes no page.
             if (self.folders.reports / f"{self.notebook}.html").exists():
-                self.folders.mark_out_of_date(self.notebook, draft)
-                self.folders.mark_out_of_date("index", draft)
+                self.folders.mark_out_of_date(draft, f"{self.notebook}.html", "index.html")
