@@ -24,7 +24,7 @@ class Setting(NamedTuple):
 SETTINGS = {
     "profile": Setting("NAME", "course (default), paper, smoke, or a YAML file of parameters"),
     "notebooks": Setting("NUMBERS", 'only these, as in "03 05"'),
-    "run": Setting("NAME", "name of the output folder; by default, the profile's"),
+    "run": Setting("NAME", "the output folder's name (default: from the profile or your data)"),
     "seed": Setting("N", "random seed (default 0)"),
     "jobs": Setting("N", f"cores to use (default: all, but at most {MOST_JOBS})"),
     "scheduler": Setting("ADDRESS", "a Dask cluster to work on, as in tcp://127.0.0.1:8786"),
@@ -37,7 +37,9 @@ SETTINGS = {
     "keep_columns": Setting("NAMES", "columns of your table to use as features after all"),
     "drop_columns": Setting("NAMES", "columns of your table to leave out"),
     "compare": Setting("LABELS", 'two of your labels, the positive class first, as in "FTD AD"'),
-    "covariates": Setting("NAMES", "columns to adjust for (default: age, sex and site, if there)"),
+    "covariates": Setting(
+        "NAMES", "what to adjust for (default: age, sex, site, scanner, head size)"
+    ),
     "atlas": Setting("FILE", "a label image in MNI space, in place of AAL"),
     "in_mni": Setting("yes|no", "the scans are in MNI space already"),
     "mci_unlabelled": Setting("yes|no", "MCI subjects join MLAR's unlabelled rows"),
