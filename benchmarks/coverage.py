@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from alzlearn.evaluation import intervals, protocols
-from alzlearn.evaluation.procedure import Outcome, prediction_table
+from alzlearn.evaluation.procedure import Outcome
 from alzlearn.evaluation.protocols import Experiment
 from alzlearn.evaluation.tasks import Task
 
@@ -52,7 +52,7 @@ def classify(experiment: Experiment, X: np.ndarray, distance: Callable) -> Outco
         controls, patients = (X[labelled[y[labelled] == label]] for label in (0, 1))
         leans.append(distance(X[test], controls) - distance(X[test], patients))
     lean = np.concatenate(leans)
-    return Outcome(experiment, None, "", prediction_table(experiment, 1 * (lean > 0), lean))
+    return Outcome(experiment, None, "", 1 * (lean > 0), lean)
 
 
 def holds_chance(experiment: Experiment, X: np.ndarray) -> list[bool]:
@@ -62,7 +62,7 @@ def holds_chance(experiment: Experiment, X: np.ndarray) -> list[bool]:
         for outcome in pair:
             _, low, high = intervals.score_interval(outcome, metric)
             held.append(low <= 0.5 <= high)
-        _, low, high = intervals.difference_interval(*pair, metric)
+        _, low, high = intervals.score_interval(pair[0], metric, versus=pair[1])
         held.append(low <= 0 <= high)
     return held
 

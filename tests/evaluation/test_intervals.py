@@ -14,7 +14,7 @@ from alzlearn.evaluation.intervals import (
     measure_splits,
     score_interval,
 )
-from alzlearn.evaluation.procedure import Method, Outcome, prediction_table
+from alzlearn.evaluation.procedure import Method, Outcome
 from alzlearn.evaluation.results import mean_over_sets
 from alzlearn.evaluation.tasks import Task
 
@@ -32,9 +32,7 @@ def outcome(experiment, right):
     """An outcome whose test rows, taken in order, are right where `right` says."""
     truth = experiment.task.y[np.concatenate([split.test for split in experiment.splits])]
     predicted = np.where(right, truth, 1 - truth)
-    return Outcome(
-        experiment, Method("M", "v", None), "", prediction_table(experiment, predicted, predicted)
-    )
+    return Outcome(experiment, Method("M", "v", None), "", predicted, predicted)
 
 
 @given(seed=st.integers(0, 999), n=st.integers(4, 60))
@@ -102,9 +100,9 @@ def test_a_classifier_fitted_to_pure_noise_gets_intervals_that_cover_chance(plan
     for labelled, _, test in experiment.splits:
         low, high = (X[:, labelled[y[labelled] == c]].mean(axis=1, keepdims=True) for c in (0, 1))
         leans.append(np.sum((X[:, test] - (low + high) / 2) * (high - low), axis=2))
-    tables = [prediction_table(experiment, 1 * (lean > 0), lean) for lean in np.hstack(leans)]
+    outcomes = [Outcome(experiment, None, "", 1 * (lean > 0), lean) for lean in np.hstack(leans)]
     for metric in ("auc", "balanced_accuracy"):
-        found = [score_interval(Outcome(experiment, None, "", table), metric) for table in tables]
+        found = [score_interval(each, metric) for each in outcomes]
         assert np.mean([low < 0.5 < high for _, low, high in found]) > 0.92
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders.lessons import EXERCISES, NOTEBOOKS, feedback
+from builders.methods import defined
 from builders.project import ROOT
 from sklearn.datasets import load_digits
 from sklearn.neighbors import KNeighborsClassifier
@@ -96,9 +97,10 @@ def test_each_method_is_chosen_by_its_own_score_with_ties_to_the_first_and_never
     tried = (
         pd.DataFrame({"value": values}).rename_axis(["method", "variant", "setting"]).reset_index()
     )
+    (leaders,) = defined("04", "leaders")
     winners = [("DDL", "a", "net"), ("NDDL", "a", "net")]
-    assert lesson.leaders(tried, ["method"]) == winners
-    assert lesson.leaders(tried, ["method", "setting"]) == [*winners, ("NDDL", "b", "near")]
+    assert leaders(tried, ["method"]) == winners
+    assert leaders(tried, ["method", "setting"]) == [*winners, ("NDDL", "b", "near")]
 
 
 def test_the_finalists_are_judged_on_training_images_that_the_first_round_did_not_use():

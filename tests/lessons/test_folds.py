@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from builders.lessons import EXERCISES, NOTEBOOKS, feedback
+from builders.methods import defined
 from builders.project import ROOT
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import Normalizer, StandardScaler
@@ -12,7 +13,6 @@ from alzlearn.baselines.svm import MatrixSVC
 from alzlearn.datasets import load_csf
 from alzlearn.dictionary import DictionaryClassifier
 from alzlearn.evaluation import Method, cohort_task, evaluate, repeated_folds, scores, select
-from alzlearn.lessons.folds import copies_before_split, scaling_table
 from alzlearn.workflow.record import read_record
 
 CSF, FOLDS = cohort_task(load_csf(), "impaired vs HC"), {"n_folds": 3, "n_repeats": 1}
@@ -38,9 +38,10 @@ def test_a_slip_in_the_shuffle_test_is_named(right, slip, words):
 def test_the_shuffle_test_catches_the_lessons_own_leak_and_passes_its_honest_twin():
     (exercise,) = [each for each in EXERCISES if each.name == "shuffle_test"]
     exec(NOTEBOOKS[exercise.notebook].cells[exercise.position].source, solved := {"np": np})
+    (copies_before_split,) = defined("05", "copies_before_split", n_folds=3)
 
     def leaky(y):
-        folds = copies_before_split(replace(CSF, y=y), StandardScaler(), 0, **FOLDS)
+        folds = copies_before_split(replace(CSF, y=y), StandardScaler())
         return auc(folds, DictionaryClassifier(DDL(unit=1.0), MatrixSVC()))
 
     def honest(y):
@@ -63,8 +64,9 @@ def test_choosing_a_reading_inside_the_folds_scores_chance_on_shuffled_labels():
 def test_on_raw_rows_of_length_one_the_price_leaves_a_few_weights():
     X = np.nan_to_num(CSF.X)
     versions = {"raw": Normalizer().transform(X), "scaled": StandardScaler().fit_transform(X)}
-    kept = scaling_table(versions, DDL(unit=1.0, random_state=0))["weights in use"]
-    raw, scaled = (float(text.split()[0]) for text in kept)
+    ddl = DDL(unit=1.0, random_state=0)
+    (effects,) = defined("05", "effects", versions=versions, tasks=[CSF], ddl=ddl)
+    raw, scaled = (float(text.split()[0]) for text in effects["weights in use"])
     assert raw < 4 and scaled > 20
 
 

@@ -1,7 +1,6 @@
 import pandas as pd
-import pytest
 
-from alzlearn.plots.comparisons import comparison_sentence, score_in_words
+from alzlearn.plots.comparisons import comparison_sentence
 
 
 def rows(*values, half=0.02):
@@ -27,12 +26,10 @@ def test_only_an_interval_that_excludes_zero_is_called_clear():
     assert "not clearly different on real CSF (+1.9 points), USPS (−1.0 points) and COIL2" in words
 
 
+def test_an_interval_that_touches_zero_is_not_clear():
+    assert "clearly ahead" not in comparison_sentence(rows(0.02), "MLAR tuned", "SVM tuned")
+
+
 def test_a_side_that_nothing_is_on_is_not_mentioned():
     words = comparison_sentence(rows(0.01), "MLAR tuned", "SVM tuned")
     assert words.endswith("“MLAR tuned” is not clearly different on real CSF (+1.0 points).")
-
-
-def test_a_score_in_words_is_of_exactly_one_row():
-    assert score_in_words(rows(0.7, 0.9), dataset="csf").split() == ["70.0%", "[68.0,", "72.0]"]
-    with pytest.raises(ValueError, match="unpack"):
-        score_in_words(rows(0.7, 0.9))

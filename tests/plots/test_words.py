@@ -1,17 +1,7 @@
 import subprocess
 import sys
 
-import pytest
-
 from alzlearn.plots import words
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "side"),
-    [(0.01, 0.05, words.AHEAD), (-0.05, -0.01, words.BEHIND), (0.0, 0.04, words.UNCLEAR)],
-)
-def test_only_an_interval_that_excludes_zero_is_ahead_or_behind(low, high, side):
-    assert words.ahead_or_behind(low, high) == side
 
 
 def test_lists_and_counts_read_as_english():

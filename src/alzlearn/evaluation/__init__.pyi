@@ -7,8 +7,6 @@ from .protocols import label_draws as label_draws
 from .protocols import repeated_folds as repeated_folds
 from .results import scores as scores
 from .results import select as select
-from .tasks import AD_VS_HC as AD_VS_HC
-from .tasks import IMPAIRED_VS_HC as IMPAIRED_VS_HC
 from .tasks import MCI_GROUPS as MCI_GROUPS
 from .tasks import NDDL_TASKS as NDDL_TASKS
 from .tasks import SMALLEST_CLASS as SMALLEST_CLASS

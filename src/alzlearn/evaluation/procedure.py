@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,12 +61,22 @@ class Method:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """One method's predictions in one experiment: `split`, `row`, `truth`, `predicted`, `score`."""
+    """One method's answers in one experiment, for each split's test rows in turn."""
 
     experiment: Experiment
     method: Method
     setting: str
-    predictions: pd.DataFrame
+    predicted: np.ndarray
+    score: np.ndarray
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """A table of `split`, `row`, `truth`, `predicted` and `score`."""
+        tests = [split.test for split in self.experiment.splits]
+        split = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
+        row = np.concatenate(tests)
+        table = pd.DataFrame({"split": split, "row": row, "truth": self.experiment.task.y[row]})
+        return table.assign(predicted=self.predicted, score=self.score)
 
 
 # The same methods for every task, or a function that gives each task's.
@@ -133,22 +143,8 @@ def evaluate(
         for noise, answers in zip(experiment.test_noise, zip(*by_split, strict=True), strict=True):
             predicted, score = (np.concatenate(part) for part in zip(*answers, strict=True))
             setting = experiment.setting if noise == Noise() else f"tested with {noise}"
-            table = prediction_table(experiment, predicted, score)
-            outcomes.append(Outcome(experiment, method, setting, table))
+            outcomes.append(Outcome(experiment, method, setting, predicted, score))
     return outcomes
-
-
-def prediction_table(
-    experiment: Experiment, predicted: np.ndarray, score: np.ndarray
-) -> pd.DataFrame:
-    """Put predictions for every split's test rows, in order, beside the truth."""
-    tests = [split.test for split in experiment.splits]
-    split = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
-    row = np.concatenate(tests)
-    truth = experiment.task.y[row]
-    return pd.DataFrame(
-        {"split": split, "row": row, "truth": truth, "predicted": predicted, "score": score}
-    )
 
 
 def _jobs(

@@ -16,10 +16,10 @@ from alzlearn.datasets.packaged import load_csf
 SMALLEST_CLASS = 6
 MCI_GROUPS = ("MCI", "MCI.C", "MCI.NC")
 # A task is named "positive class vs negative class".
-AD_VS_HC, IMPAIRED_VS_HC = "AD vs HC", "impaired vs HC"
+AD_VS_HC = "AD vs HC"
 NDDL_TASKS = (AD_VS_HC, "MCI vs HC", "MCI.C vs MCI.NC")
 # The public cohorts of real subjects, and the one task of each.
-REAL_TASKS = {"csf": IMPAIRED_VS_HC, "mci_fdg": "MCI vs HC", "darwin": AD_VS_HC}
+REAL_TASKS = {"csf": "impaired vs HC", "mci_fdg": "MCI vs HC", "darwin": AD_VS_HC}
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from scipy.linalg import lstsq
 from sklearn.base import BaseEstimator
 from sklearn.datasets import load_digits
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import normalize
 
 from alzlearn.dictionary import DDL, NDDL, SharedDictionary, reference, sparse_code
 from alzlearn.evaluation.procedure import Method, Outcome, evaluate
@@ -109,30 +110,20 @@ def try_readings(
 
     outcomes = []
     for fit, names in zip(fits, wanted.values(), strict=True):
-        answers = np.array(fit.predictions["predicted"].tolist()).T
-        for name, predicted in zip(names, answers, strict=True):
-            predictions = fit.predictions.assign(predicted=predicted, score=np.nan)
-            outcomes.append(replace(fit, setting=name, predictions=predictions))
+        for name, predicted in zip(names, np.transpose(fit.predicted.tolist()), strict=True):
+            outcomes.append(replace(fit, setting=name, predicted=predicted))
             # results.csv has both parts of a reading in its variant.
             method = replace(fit.method, variant=f"{fit.method.variant}_and_{name}")
-            run.keep([replace(fit, method=method, predictions=predictions)])
+            run.keep([replace(fit, method=method, predicted=predicted)])
     return scores(outcomes)
-
-
-def leaders(readings: pd.DataFrame, by: list[str], n: int = 1) -> list[tuple[str, str, str]]:
-    """The `n` most accurate readings of each group. A tie goes to the first; no control wins."""
-    ranked = readings.sort_values("value", ascending=False, kind="stable")
-    best = ranked.query("method != 'Control'").groupby(by).head(n)
-    return list(zip(best["method"], best["variant"], best["setting"], strict=True))
 
 
 def beside_each_seed(outcome: Outcome, seeded: list[Experiment]) -> Outcome:
     """A single fit's predictions, repeated so that they pair with those of every seed."""
     (experiment,) = (each for each in seeded if each.task is outcome.experiment.task)
-    repeats = (outcome.predictions.assign(split=at) for at in range(len(experiment.splits)))
-    return replace(
-        outcome, experiment=experiment, predictions=pd.concat(repeats, ignore_index=True)
-    )
+    n_seeds = len(experiment.splits)
+    predicted, score = np.tile(outcome.predicted, n_seeds), np.tile(outcome.score, n_seeds)
+    return replace(outcome, experiment=experiment, predicted=predicted, score=score)
 
 
 @check
@@ -211,15 +202,15 @@ def check_sparse_codes(sparse_codes: Callable) -> str:
 def check_learn_sparse(learn_sparse: Callable) -> str:
     # Each row is one of three hidden atoms, times a weight.
     rng = np.random.default_rng(0)
-    hidden = _unit_rows(rng.normal(size=(3, 6)))
+    hidden = normalize(rng.normal(size=(3, 6)))
     X = rng.normal(0, 2, (60, 1)) * hidden[np.arange(60) % 3] + rng.normal(0, 0.05, (60, 6))
-    D = _unit_rows(hidden + rng.normal(0, 0.4, (3, 6)))
+    D = normalize(hidden + rng.normal(0, 0.4, (3, 6)))
     found, right = call(learn_sparse, X, D, 1.0), reference.learn_sparse(X, D, 1, N_ROUNDS, N_STEPS)
     if np.shape(found) == D.shape and not np.allclose(np.linalg.norm(found, axis=1), 1):
         raise wrong("Each atom, which is a row, must end with length 1.")
     dense = D
     for _ in range(N_ROUNDS):
-        dense = _unit_rows(reference.alternate(X, dense))
+        dense = normalize(reference.alternate(X, dense))
     mistakes = {
         "The dictionary has not changed.": D,
         "This is one round. Start each from the atoms that the round before gave.": (
@@ -288,7 +279,7 @@ def on_digits(nddl: Callable) -> list[float]:
     X, y = load_digits(return_X_y=True)
     X, rng, layers = X / 16, np.random.default_rng(0), (32, 16, 8)
     shapes = zip(layers, (64, *layers), strict=False)
-    starts = [_unit_rows(rng.normal(size=shape)) for shape in shapes]
+    starts = [normalize(rng.normal(size=shape)) for shape in shapes]
     codes = [call(nddl, X[::4], X, _noise(0.25), starts, 0.2, np.positive)]
     package = NDDL(layers, unit=1.0, gaussian=0.25, impulse=0, uniform=0, random_state=0)
     for solver in ("alternating", "svd"):
@@ -298,7 +289,7 @@ def on_digits(nddl: Callable) -> list[float]:
 
 def _small_problem() -> tuple[np.ndarray, list[np.ndarray]]:
     rng = np.random.default_rng(0)
-    starts = [_unit_rows(rng.normal(size=shape)) for shape in ((6, 8), (4, 6), (3, 4))]
+    starts = [normalize(rng.normal(size=shape)) for shape in ((6, 8), (4, 6), (3, 4))]
     return rng.normal(0, 0.3, (35, 8)), starts
 
 
@@ -309,7 +300,3 @@ def _layers(X: np.ndarray, starts: list[np.ndarray], undo: Callable) -> list[np.
 def _noise(sd: float) -> Callable[[np.ndarray], np.ndarray]:
     rng = np.random.default_rng(1)
     return lambda rows: rows + rng.normal(0, sd, np.shape(rows))
-
-
-def _unit_rows(atoms: np.ndarray) -> np.ndarray:
-    return atoms / np.linalg.norm(atoms, axis=1, keepdims=True)

@@ -1,30 +1,21 @@
-"""Notebook 5: its figures, a leak made on purpose, and the checks of an honest test."""
+"""Notebook 5: its figures, and the checks of an honest test."""
 
-import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
-from sklearn.base import TransformerMixin, clone
 from sklearn.decomposition import PCA
-from sklearn.impute import SimpleImputer
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from alzlearn.dictionary.deep import DDL
-from alzlearn.dictionary.dense import NarrowLayerWarning
-from alzlearn.dictionary.noise import Noise
-from alzlearn.evaluation.protocols import Experiment, repeated_folds
 from alzlearn.evaluation.tasks import Task
 from alzlearn.lessons.checking import call, check, expect, expect_choice, unpack, wrong
-from alzlearn.plots.style import BLUE, GREY, ORANGE, SKY, legend_below, panels
+from alzlearn.plots.style import BLUE, FAINT, GREY, ORANGE, draw_grid, legend_below, panels
 from alzlearn.plots.words import data_label
 
 
@@ -47,63 +38,31 @@ def plot_copies(versions: Mapping[str, np.ndarray], noise: np.ndarray, task: Tas
     return figure
 
 
-def scaling_table(versions: Mapping[str, np.ndarray], dictionary: DDL) -> pd.DataFrame:
-    """Under each scaling: the paper's noise beside the subjects' spread, and the weights in use."""
-    found = {}
-    for name, rows in versions.items():
-        spread = np.linalg.norm(rows - rows.mean(axis=0), axis=1).mean()
-        with warnings.catch_warnings(action="ignore", category=NarrowLayerWarning):
-            codes = clone(dictionary).fit_transform(rows)
-        found[name] = {
-            "noise ÷ distance": f"{0.2 * np.sqrt(rows.shape[1]) / spread:,.1f}",
-            "weights in use": f"{np.count_nonzero(codes) / len(codes):.1f} of {codes.shape[1]}",
-        }
-    return pd.DataFrame(found).T
-
-
-def copies_before_split(
-    task: Task, scaler: TransformerMixin, seed: int, **folds: int
-) -> Experiment:
-    """The mistake to avoid: scale, add the paper's copies, and only then make folds of the rows."""
-    rng, noise = np.random.default_rng(seed), Noise(gaussian=0.2, impulse=0.1, uniform=0.05)
-    X = make_pipeline(SimpleImputer(strategy="median"), scaler).fit_transform(task.X)
-    copies = [noise.corrupt(X, (X.min(axis=0), X.max(axis=0)), rng) for _ in range(5)]
-    mixed = replace(task, X=np.vstack([X, *copies]), y=np.tile(task.y, 6), subjects=None)
-    return replace(repeated_folds(mixed, seed, **folds), protocol="leaky_copies_before_split")
-
-
 def draw_repeats() -> Figure:
-    """Two repeats of a cross-validation of 20 subjects, with a row for each fit."""
-    rng, folds = np.random.default_rng(0), np.arange(5)[:, None]
-    tested = {f"Repeat {n}": folds == rng.permutation(20) % 5 for n in (1, 2)}
-    return _draw_roles(tested, [f"fit {n}" for n in range(1, 6)], size=55)
+    """Two repeats of a cross-validation, with a row for each fit."""
+    rng, folds = np.random.default_rng(0), np.arange(4)[:, None]
+    dealt = {f"Repeat {n}": rng.permutation(8) % 4 for n in (1, 2)}
+    roles = {title: np.where(each == folds, "test", "train") for title, each in dealt.items()}
+    return _draw_roles(roles, [f"fit {n}" for n in range(1, 5)])
 
 
 def draw_leak() -> Figure:
-    """One fold of ten subjects and their copies, split before the copying and after it."""
-    honest = np.zeros((6, 10))
-    honest[0, [2, 6]] = 1
-    honest[1:, [2, 6]] = np.nan  # these copies are never made
-    leaky = np.random.default_rng(1).permutation(60).reshape(6, 10) % 5 == 0
-    tested = {
+    """One fold of subjects and their copies, split before the copying and after it."""
+    honest = np.full((6, 8), "train")
+    honest[0, [2, 6]], honest[1:, [2, 6]] = "test", ""  # a tested subject is never copied
+    leaky = np.where(np.random.default_rng(1).permutation(48).reshape(6, 8) < 12, "test", "train")
+    roles = {
         "Split, then copy:\nnothing of a tested subject is trained on": honest,
         "Copy, then split:\neach tested row has twins in training": leaky,
     }
-    return _draw_roles(tested, ["the subject", *(f"copy {n}" for n in range(1, 6))], size=110)
+    return _draw_roles(roles, ["original", *(f"copy {n}" for n in range(1, 6))])
 
 
-def _draw_roles(grids: Mapping[str, np.ndarray], rows: list[str], size: int) -> Figure:
-    """A panel for each titled grid, which holds 1 where a row is tested and 0 where it trains."""
-    figure, axes = panels(len(grids), (4.2, 0.48 * len(rows)))
-    for ax, (title, tested) in zip(axes, grids.items(), strict=True):
-        ax.scatter(*np.nonzero(tested.T == 0), s=size, color=SKY, label="trained on")
-        ax.scatter(*np.nonzero(tested.T == 1), s=size, color=ORANGE, marker="s", label="tested")
-        ax.set_yticks(range(len(rows)), rows)
-        ax.set(title=title, xticks=[], xlabel="one column for each subject")
-        ax.set_ylim(len(rows) - 0.4, -0.6)
-        ax.tick_params(length=0)
-        ax.spines[:].set_visible(False)
-    legend_below(figure)
+def _draw_roles(roles: Mapping[str, np.ndarray], rows: list[str]) -> Figure:
+    figure, axes = panels(len(roles), (4.5, 0.5 * len(rows)))
+    for ax, (title, words) in zip(axes, roles.items(), strict=True):
+        draw_grid(ax, pd.DataFrame(words, rows, list("ABCDEFGH")), {"test": ORANGE, "train": FAINT})
+        ax.set(title=title, xlabel="subject")
     return figure
 
 

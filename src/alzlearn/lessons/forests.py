@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 from sklearn.preprocessing import scale
 
-from alzlearn.evaluation.procedure import Method, Outcome, prediction_table
+from alzlearn.evaluation.procedure import Method, Outcome
 from alzlearn.evaluation.protocols import repeated_folds
 from alzlearn.evaluation.tasks import Task
 from alzlearn.lessons.checking import call, check, expect, wrong
@@ -153,9 +153,8 @@ def affinity_vote(
                 links, y = graph[np.ix_(test, labelled)], task.y[labelled]
                 leans.append(links[:, y == 1].mean(axis=1) - links[:, y == 0].mean(axis=1))
             lean = np.concatenate(leans).round(12)
-            table = prediction_table(experiment, 1 * (lean > 0), lean)
             method = Method(name, variant, None, sees_unlabelled=True)
-            outcomes.append(Outcome(experiment, method, "".join(setting), table))
+            outcomes.append(Outcome(experiment, method, "".join(setting), 1 * (lean > 0), lean))
     return outcomes
 
 

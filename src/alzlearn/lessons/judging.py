@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from scipy import stats
 
 from alzlearn.evaluation.intervals import Z, wilson
 from alzlearn.evaluation.results import select
 from alzlearn.lessons.checking import call, check, expect, expect_choice, split_conclusion, wrong
-from alzlearn.plots.style import BLUE, GREEN, GREY, ORANGE, RED, panels
 from alzlearn.plots.words import in_points
 from alzlearn.studies.verdicts import REAL_COHORTS, judge_gain
 
@@ -132,19 +130,6 @@ def _evidence(finding: Finding, rows: pd.DataFrame) -> str:
         texts.append(in_points(value) if "−" in system else f"{value:.0%}")
     doubt = "" if finding.holds(*values) else "*These results do not bear that out.* "
     return doubt + finding.evidence.format(*texts)
-
-
-def plot_verdict_rules() -> Figure:
-    """A diagram of the four verdicts on a gain."""
-    figure, (ax,) = panels(1, (6.5, 2.2))
-    claimed, intervals = 6, [(1.5, 7), (0.5, 2.5), (-2, 2), (-1.5, 5)]
-    words = [judge_gain(claimed, *interval) for interval in intervals]
-    ax.hlines(words, *np.transpose(intervals), colors=[GREEN, ORANGE, RED, BLUE], lw=4)
-    for mark in (0, claimed / 2, claimed):
-        ax.axvline(mark, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
-    ax.set_xticks([0, claimed / 2, claimed], ["no gain", "half the claim", "the claimed gain"])
-    ax.set_ylim(len(words) - 0.5, -0.5)
-    return figure
 
 
 @check

@@ -5,10 +5,7 @@ from .cohorts import real_tasks as real_tasks
 from .cohorts import runnable as runnable
 from .comparisons import comparison_sentence as comparison_sentence
 from .comparisons import plot_curves as plot_curves
-from .comparisons import plot_leads as plot_leads
-from .comparisons import plot_roc as plot_roc
 from .comparisons import plot_scores as plot_scores
-from .comparisons import score_in_words as score_in_words
 from .comparisons import show_scores as show_scores
 from .display import explore as explore
 from .display import not_run as not_run
@@ -18,5 +15,4 @@ from .display import show as show
 from .display import show_table as show_table
 from .words import DATA_NAMES as DATA_NAMES
 from .words import VARIANT_NAMES as VARIANT_NAMES
-from .words import ahead_or_behind as ahead_or_behind
 from .words import variant_label as variant_label

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.transforms import offset_copy
-from sklearn.metrics import roc_curve
 
-from alzlearn.evaluation.procedure import Outcome
-from alzlearn.evaluation.results import ESTIMATE, pick_metrics, scores, select
+from alzlearn.evaluation.results import ESTIMATE, pick_metrics, select
 from alzlearn.plots.display import show_table
-from alzlearn.plots.score_figures import draw_intervals, draw_roc
+from alzlearn.plots.score_figures import draw_intervals
 from alzlearn.plots.style import colour, panels
 from alzlearn.plots.words import (
     METRIC_NAMES,
@@ -26,7 +23,6 @@ from alzlearn.plots.words import (
 )
 
 AHEAD, BEHIND, UNCLEAR = "clearly ahead", "clearly behind", "not clearly different"
-LINES = {"as_printed": ":", "corrected": "--"}
 
 
 def show_scores(
@@ -52,12 +48,6 @@ def show_scores(
     unit = "Percentage points" if signed else "Percent"
     caption = f"{caption} {unit}, with 95% intervals."
     show_table(cells.rename_axis(columns=None), caption, folded=folded)
-
-
-def score_in_words(table: pd.DataFrame, **wanted: str) -> str:
-    """The one selected score and its interval, for a sentence, as in "84.0% [79.0, 88.0]"."""
-    (estimate,) = select(table, **wanted)[ESTIMATE].to_numpy()
-    return estimate_text(*estimate, unit="%")
 
 
 def comparison_sentence(
@@ -110,9 +100,6 @@ def plot_scores(table: pd.DataFrame, metric: str = "accuracy", line: float | Non
     return figure
 
 
-plot_leads = plot_scores
-
-
 def plot_curves(
     table: pd.DataFrame,
     xlabel: str,
@@ -121,43 +108,20 @@ def plot_curves(
     log: bool = False,
     intervals: bool = True,
 ) -> Figure:
-    """Each system's score against the number in `setting`, by default with 95% intervals."""
+    """Each system's score against the number in `setting`, by default in its 95% interval."""
     groups = with_labels(pick_metrics(table, [metric])).groupby("data", sort=False)
     figure, axes = panels(len(groups), (4.5, 3.0), 2)
     for ax, (data, group) in zip(axes, groups, strict=True):
-        systems = group.groupby(["system", "method"], sort=False)
-        for at, ((system, method), rows) in enumerate(systems):
+        for (system, method), rows in group.groupby(["system", "method"], sort=False):
             x, (value, low, high) = rows["setting"].astype(int), 100 * rows[ESTIMATE].to_numpy().T
-            # Side by side, so that intervals which overlap can still be told apart.
-            points = 4 * intervals * (at - (len(systems) - 1) / 2)
-            aside = offset_copy(ax.transData, figure, points, units="points")
-            reach = np.r_[low, high] if intervals else np.r_[value - 3, value + 3]
-            ax.update_datalim(np.c_[np.r_[x, x], reach])
-            ax.plot(x, value, marker="o", color=colour(method), label=system, transform=aside)
+            ax.plot(x, value, marker="o", color=colour(method), label=system)
             if intervals:
-                ax.vlines(x, low, high, color=colour(method), alpha=0.5, transform=aside)
+                ax.fill_between(x, low, high, color=colour(method), alpha=0.15, linewidth=0)
+            else:  # so that a change of a point does not fill the panel
+                ax.update_datalim(np.c_[np.r_[x, x], np.r_[value - 3, value + 3]])
         ax.set(title=data, xlabel=xlabel, ylabel=f"{METRIC_NAMES.get(metric, metric)} (%)")
         ax.set_xscale("log" if log else "linear")
         ax.set_xticks(x, x)
-        ax.autoscale_view()
     if table["method"].nunique() > 1:
         axes[0].legend(frameon=False)
-    return figure
-
-
-def plot_roc(outcomes: Sequence[Outcome]) -> Figure:
-    """ROC curves, averaged over the splits because each fit has its own scale of scores."""
-    rows = with_labels(select(scores(outcomes), metric="auc")).assign(outcome=list(outcomes))
-    groups = rows.groupby("data", sort=False)
-    figure, axes = panels(len(groups), (3.6, 3.5), 2)
-    grid = np.linspace(0, 1, 201)
-    for ax, (data, group) in zip(axes, groups, strict=True):
-        for row in group.itertuples():
-            splits = row.outcome.predictions.groupby("split")
-            curves = [roc_curve(split["truth"], split["score"])[:2] for _, split in splits]
-            mean = np.mean([np.interp(grid, *curve) for curve in curves], axis=0)
-            label = f"{row.system} (AUC {100 * row.value:.0f}%)"
-            curve = pd.DataFrame({"false_positive_rate": grid, "sensitivity": mean})
-            draw_roc(ax, curve, label, colour(row.method), LINES.get(row.variant, "-"))
-        ax.set_title(str(data), parse_math=False)
     return figure

@@ -1,4 +1,4 @@
-"""One name for every data set and method, and one wording for every estimate and comparison."""
+"""One name for every data set and method, and one wording for every estimate."""
 
 import re
 from collections.abc import Iterable
@@ -46,7 +46,6 @@ SPELLINGS = {
     "li": "Li", "zhang": "Zhang", "gaussian": "Gaussian", "pca": "PCA", "rbf": "RBF", "svm": "SVM",
     "lambda": "λ =",
 }  # fmt: skip
-AHEAD, BEHIND, UNCLEAR = "clearly ahead", "clearly behind", "not clearly different"
 
 
 def data_label(dataset: str, simulated: bool, task: str = "") -> str:
@@ -108,13 +107,6 @@ def estimate_text(
 def in_points(gap: float) -> str:
     """A difference of two shares in percentage points, as in "+1.2" or "−0.4"."""
     return f"{100 * gap:+z.1f}".replace("-", "−")
-
-
-def ahead_or_behind(low: float, high: float) -> str:
-    """What the interval of a difference shows. "Clearly" means by the whole interval."""
-    if low > 0:
-        return AHEAD
-    return BEHIND if high < 0 else UNCLEAR
 
 
 def counted(n: int, noun: str) -> str:

@@ -1,1 +1,0 @@
-from alzlearn.studies.verdicts import claimed_gains as claimed_gains
