@@ -17,10 +17,8 @@ def test_the_real_cohorts_at_hand_are_used_and_the_others_are_not_run(tmp_path, 
     write_open_cohorts(tmp_path)
     (tmp_path / "darwin/DARWIN.csv").unlink()
     read = []
-    assert [task.dataset for task in cohorts.real_tasks(tmp_path, read.extend)] == [
-        "csf",
-        "mci_fdg",
-    ]
+    (task,) = cohorts.real_tasks(tmp_path, read.extend)
+    assert (task.dataset, task.name) == ("mci_fdg", "MCI vs HC")
     assert len(read) == 3 and len(shown) == 1 and "`make data SETS=darwin`" in shown[0]
 
 

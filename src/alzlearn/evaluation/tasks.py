@@ -2,24 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from alzlearn.compute.checks import UNLABELLED
 from alzlearn.datasets.cohort import Cohort
-from alzlearn.datasets.download import OPEN_COHORTS
 from alzlearn.datasets.images import ImageSet
-from alzlearn.datasets.packaged import load_csf
 
 SMALLEST_CLASS = 6
 MCI_GROUPS = ("MCI", "MCI.C", "MCI.NC")
 # A task is named "positive class vs negative class".
 AD_VS_HC = "AD vs HC"
 NDDL_TASKS = (AD_VS_HC, "MCI vs HC", "MCI.C vs MCI.NC")
-# The public cohorts of real subjects, and the one task of each.
-REAL_TASKS = {"csf": "impaired vs HC", "mci_fdg": "MCI vs HC", "darwin": AD_VS_HC}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +76,7 @@ def cohort_task(cohort: Cohort, name: str, unlabelled: Sequence[str] | None = No
 
     Examples
     --------
+    >>> from alzlearn.datasets import load_csf
     >>> task = cohort_task(load_csf(), "impaired vs HC")
     >>> task.X.shape, int(task.y.sum())
     ((333, 127), 91)
@@ -98,11 +94,6 @@ def cohort_task(cohort: Cohort, name: str, unlabelled: Sequence[str] | None = No
     features = cohort.features[kept]
     X, columns = features.to_numpy(dtype=float), tuple(features.columns)
     return Task(cohort.name, cohort.simulated, name, X, y, cohort.subjects[kept], columns)
-
-
-def real_task(name: str, data: Path) -> Task:
-    """The task of one of REAL_TASKS. A FileNotFoundError gives the command for an absent cohort."""
-    return cohort_task(load_csf() if name == "csf" else OPEN_COHORTS[name](data), REAL_TASKS[name])
 
 
 def require_a_task(

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from alzlearn.datasets.cohort import Cohort
 from alzlearn.datasets.download import OPEN_COHORTS, downloaded_files
-from alzlearn.evaluation.protocols import SMALLEST_CLASS
-from alzlearn.evaluation.tasks import AD_VS_HC, REAL_TASKS, Task, cohort_task, real_task
+from alzlearn.evaluation.tasks import AD_VS_HC, SMALLEST_CLASS, Task, cohort_task
 from alzlearn.plots.display import not_run
 from alzlearn.plots.words import data_label
 
@@ -39,16 +38,12 @@ def pet_tasks(pet: Cohort | None, unlabelled: Sequence[str] | None = None) -> li
 
 
 def real_tasks(data: Path, note_inputs: Callable[[list[Path]], None]) -> list[Task]:
-    """The tasks of the real cohorts that are at hand. The others are shown as not run.
-
-    `note_inputs` is told of the files that were read from the DATA folder.
-    """
+    """The tasks of the real cohorts in the DATA folder, whose files go to `note_inputs`."""
     tasks = []
-    for name in REAL_TASKS:
+    for name, groups in (("mci_fdg", "MCI vs HC"), ("darwin", AD_VS_HC)):
         try:
-            tasks.append(real_task(name, data))
+            tasks.append(cohort_task(OPEN_COHORTS[name](data), groups))
+            note_inputs(downloaded_files(name, data))
         except FileNotFoundError as absent:
             not_run(str(absent))
-        else:
-            note_inputs(downloaded_files(name, data) if name in OPEN_COHORTS else [])
     return tasks
