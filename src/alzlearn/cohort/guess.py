@@ -185,16 +185,14 @@ def _reasons(table: JoinedTable, columns: list[str]) -> dict[str, str]:
     plain_looking: dict[str, str] = {}
     for name in columns:
         column = table.frame[name]
-        if column.dtype == object and not table.is_numeric(name):
-            reasons[name] = names.reason_in_name(name) or (TEXT if column.count() else CONSTANT)
-        elif reason := names.reason_in_name(name):
+        if reason := names.reason_in_name(name):
             reasons[name] = reason
+        elif not table.is_numeric(name):
+            reasons[name] = TEXT if column.count() else CONSTANT
         elif column.dtype != object:
             values = column.to_numpy()
             look = _look(values[~np.isnan(values)])
-            if look == CONSTANT:
-                reasons[name] = look
-            elif look and not _is_vouched_for(name, look):
+            if look == CONSTANT or (look and not _is_vouched_for(name, look)):
                 (plain_looking if look in (CODES, SMALL) else reasons)[name] = look
     measured = {name for name in columns if name not in reasons and name not in plain_looking}
     if measured:  # or else all the features are such numbers, as counts of alleles are

@@ -52,6 +52,22 @@ def loose_keys(cells: pd.Series, column: str = "") -> pd.Series:
     return cells.map(spelt).astype(object)
 
 
+def as_category(column: pd.Series) -> pd.Series:
+    """Cells as categories. `York` and `YORK` are one, as are `1.0` and `1`, or `female` and `F`.
+
+    >>> as_category(pd.Series(["York", "YORK", "1.0", "1"], name="site")).tolist()
+    ['York', 'York', '1', '1']
+    """
+    spellings: dict[str, str] = {}
+    levels = {}
+    for cell in column.dropna().unique():
+        text = str(cell).strip().removesuffix(".0")
+        if covariate_kind(str(column.name)) == "sex":
+            text = SEX_OF.get(text.casefold(), text)
+        levels[cell] = spellings.setdefault(text.casefold().rstrip("."), text)
+    return column.map(levels).astype("category")
+
+
 def read_labels(table: JoinedTable, column: str) -> pd.Series:
     """Each row's label, or NaN. Spellings that differ only in case or spacing are one."""
     cells = table.frame[column].map(lambda cell: str(cell).removesuffix(".0"), na_action="ignore")
@@ -64,11 +80,6 @@ def read_labels(table: JoinedTable, column: str) -> pd.Series:
     _refuse_slips(table, column, cells.where(labelled, ""), keys.where(labelled, ""))
     commonest = {label_key(cell): cell for cell in cells[labelled].value_counts().index[::-1]}
     return keys.map(commonest).astype(object)
-
-
-def papers_groups(labels: pd.Series) -> pd.Series:
-    """Each label as one of the papers' groups, where it spells one."""
-    return labels.map({label: GROUP_OF.get(label_key(label)) for label in labels.dropna().unique()})
 
 
 def compared_labels(

@@ -14,7 +14,7 @@ from scipy.special import expit
 from alzlearn.cohort.outcomes import Outcome
 from alzlearn.cohort.plan import ALL
 from alzlearn.cohort.residuals import Adjustment, orthonormal, with_ones
-from alzlearn.cohort.sample import Sample, deal_folds
+from alzlearn.cohort.sample import Sample
 
 # The `method` and `variant` under which each of the model's lines stands in results.csv.
 System = tuple[str, str]
@@ -57,6 +57,17 @@ class Model(NamedTuple):
 def with_block(block: str) -> System:
     """The covariates together with one block of features."""
     return COMBINED if block == ALL else (HEADLINE, f"{COMBINED[1]}_{block}")
+
+
+def deal_folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. Clusters stay whole, and are dealt out in the order of their outcomes."""
+    clusters = sample.clusters
+    means = np.bincount(clusters, sample.outcome.y) / np.bincount(clusters)
+    order = np.lexsort([rng.random(len(means)), means])
+    rounds = np.tile(np.arange(n_folds), (-(-len(order) // n_folds), 1))
+    if sample.outcome.kind == "score":  # which has no ties to break, so each repeat would be alike
+        rounds = rng.permuted(rounds, axis=1)
+    return rounds.ravel()[np.argsort(order)][clusters]
 
 
 def fit_model(sample: Sample, seed: int, blocks: Mapping[str, np.ndarray] | None = None) -> Model:

@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from alzlearn.cohort import names
-from alzlearn.cohort.clusters import with_clusters
 from alzlearn.cohort.guess import column_of_kind, guess_columns
-from alzlearn.cohort.labels import papers_groups, read_labels
+from alzlearn.cohort.labels import as_category, label_key, read_labels
 from alzlearn.cohort.outcomes import Outcome
 from alzlearn.cohort.plan import Plan, read_plan
-from alzlearn.cohort.sample import Sample, as_category, is_score, read_covariates, read_features
-from alzlearn.datasets.cohort import RECIPE_COLUMN, Cohort, left_out_table
+from alzlearn.cohort.sample import Sample, is_score, read_covariates, read_features, with_clusters
+from alzlearn.datasets.cohort import GROUP_OF, RECIPE_COLUMN, Cohort, left_out_table
 from alzlearn.userdata.tables.cells import listed
 from alzlearn.userdata.tables.joined import JoinedTable, read_tables
 
@@ -186,7 +185,8 @@ def _subjects(table: JoinedTable, plan: Plan) -> pd.DataFrame:
     labels = read_labels(table, str(plan.outcome))
     usual = {kind: column_of_kind(table, kind) for kind in ("age", "sex", "site")}
     usual |= {score: table.find(*spellings) for score, spellings in _TEST_SCORES.items()}
-    subjects = pd.DataFrame({"group": papers_groups(labels), "label": labels})
+    groups = {label: GROUP_OF.get(label_key(label)) for label in labels.dropna().unique()}
+    subjects = pd.DataFrame({"group": labels.map(groups), "label": labels})
     for kind, column in usual.items():
         if column is None:
             subjects[kind] = np.nan

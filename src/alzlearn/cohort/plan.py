@@ -84,12 +84,12 @@ class Plan(Mapping[str, Any]):
 
     def write(self, path: Path) -> None:
         """Save the plan. Its tables are named by their full paths, so that it can be moved."""
-        form = {"sort_keys": False, "allow_unicode": True, "width": 100}
-        parts = [
-            yaml.safe_dump({key: value}, default_flow_style=_style(key, value), **form)  # type: ignore[call-overload]
-            for key, value in self.items()
-        ]
-        write_text(path, _HEAD + "".join(parts))
+        text, form = _HEAD, {"sort_keys": False, "allow_unicode": True, "width": 100}
+        for key, value in self.items():
+            # None writes each list on one line, and False writes everything in blocks.
+            style = None if key != "unused" and isinstance(value, list | dict) else False
+            text += yaml.safe_dump({key: value}, default_flow_style=style, **form)  # type: ignore[call-overload]
+        write_text(path, text)
 
 
 def read_plan(path: Path) -> Plan:
@@ -194,8 +194,3 @@ def _as_text(value: Any) -> Any:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return [_as_text(each) for each in value]
     return str(value.item() if isinstance(value, np.generic) else value)
-
-
-def _style(key: str, value: object) -> bool | None:
-    """Lists are written on one line, and all else in blocks."""
-    return None if key != "unused" and isinstance(value, list | dict) else False

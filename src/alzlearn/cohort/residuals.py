@@ -55,14 +55,10 @@ class Basis:
     @property
     def bends(self) -> np.ndarray:
         """Which columns of the design bend a line."""
-        return np.array(
-            [
-                not is_category and place > 0
-                for is_category, points in zip(self.categorical, self.points, strict=True)
-                for place in range(len(points) if is_category else len(points) - 1)
-            ],
-            dtype=bool,
-        )
+        bends: list[bool] = []
+        for is_category, points in zip(self.categorical, self.points, strict=True):
+            bends += [False] * len(points) if is_category else [False] + [True] * (len(points) - 2)
+        return np.array(bends, dtype=bool)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,20 +1,25 @@
-"""The rows that a study analyses: their outcome, covariates and features, and who was left out."""
+"""The rows that a study analyses: their values, which belong together, and who was left out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
-from alzlearn.cohort.labels import MAX_LABELS, compared_labels, read_labels
+from alzlearn.cohort.guess import DROPPED, UNNAMED, guess_columns
+from alzlearn.cohort.labels import MAX_LABELS, as_category, compared_labels, read_labels
 from alzlearn.cohort.names import DIAGNOSIS, covariate_kind, reason_in_name
 from alzlearn.cohort.outcomes import Outcome
-from alzlearn.cohort.plan import Plan
-from alzlearn.datasets.cohort import SEX_OF
+from alzlearn.cohort.plan import ALL, STEMS, Names, Plan
+from alzlearn.cohort.residuals import Adjustment
 from alzlearn.plots.words import counted, in_a_list
 from alzlearn.userdata.tables.cells import listed
+from alzlearn.userdata.tables.identifiers import names_people
 from alzlearn.userdata.tables.joined import JoinedTable
 
 # In each group, or with the event, so that every fold has one.
@@ -22,6 +27,12 @@ FEWEST = 6
 # A guessed covariate is given up if it is known for fewer than this, and under half, of a group.
 ENOUGH_KNOWN = 20
 MOST_VALUES, LONGEST_SHORT_SIDE, MOST_LEVELS = 10**8, 10_000, 500
+_RELATIVES = re.compile(r"(?i)fam|\bfid\b|twin|pair|sib|household|pedigree")
+# With larger groups than this on average, a column is a category, such as a scanner's name.
+LARGEST_MEAN_SIZE = 15
+# The z-score beyond which rows that share a value are alike in their features.
+CLEARLY_ALIKE = 4.0
+_COPY_BY_CHANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +94,10 @@ class Sample:
 class Intake(NamedTuple):
     """A sample, and how it came from the table."""
 
-    sample: Sample  # in which each row is still a cluster of its own
-    plan: Plan  # with the labels that are compared, and without what could not be used
+    table: JoinedTable
+    stated: Plan
+    plan: Plan  # every role, as it is used
+    sample: Sample
     groups: list[str]  # the positive group's name and the other's; none for a score
     labels: pd.Series  # of each of the table's rows
     reasons: pd.Series  # why each row that is not in the sample was left out
@@ -92,12 +105,13 @@ class Intake(NamedTuple):
     notes: list[str]
 
 
-def take_in(table: JoinedTable, plan: Plan, guessed_covariates: bool) -> Intake:
-    """Pick the rows and columns that a whole plan asks for.
+def take_in(table: JoinedTable, stated: Plan) -> Intake:
+    """Guess what a plan leaves out, and pick the rows and columns that it then asks for.
 
     A row that lacks a covariate is left out. A guessed age would not remove the true age from its
     features, and so would let the confound back in.
     """
+    plan = guess_columns(table, stated)
     features, notes = read_features(table, plan)
     covariates, more_notes = read_covariates(table, plan.covariates or [], plan.categories or [])
     notes += more_notes
@@ -106,7 +120,7 @@ def take_in(table: JoinedTable, plan: Plan, guessed_covariates: bool) -> Intake:
     members = {name: has_outcome & (outcome.y == 1 - n) for n, name in enumerate(groups)}
     members = members or {str(plan.outcome): has_outcome}
     has_features, unused = features.notna().to_numpy().any(axis=1), dict(plan.unused or {})
-    for name in list(covariates) if guessed_covariates else []:
+    for name in list(covariates) if stated.covariates is None else []:
         if rare := _rarely_known(covariates[name], members):
             unused[name] = f"known for only {rare}"
             notes.append(f"Nothing is adjusted for {name}, which is {unused[name]}.")
@@ -140,15 +154,15 @@ def take_in(table: JoinedTable, plan: Plan, guessed_covariates: bool) -> Intake:
         outcome = replace(outcome, horizon=_horizon(outcome.time[used], plan.horizon))
     everyone = Sample(features, covariates, outcome, np.arange(len(used)))
     unlabelled = labels.isna() & ~has_outcome & has_features & covariates.notna().all(axis=1)
-    return Intake(
-        everyone if used.all() else everyone.take(np.flatnonzero(used)),
-        _as_used(plan, groups, outcome, unused, set(features) | set(covariates)),
-        list(groups),
-        labels,
-        reasons[~used],
-        everyone.take(np.flatnonzero(unlabelled)),
-        notes,
-    )
+    sample = everyone if used.all() else everyone.take(np.flatnonzero(used))
+    plan, sample = with_clusters(table, _as_used(plan, groups, outcome.horizon, unused), sample)
+    if sample.n_clusters < 2 * FEWEST:
+        raise ValueError(
+            f"{table.name}: '{plan.cluster}' makes {sample.n_clusters} clusters, and "
+            f"cross-validation needs {2 * FEWEST}. A site belongs in `covariates`."
+        )
+    others = everyone.take(np.flatnonzero(unlabelled))
+    return Intake(table, stated, plan, sample, list(groups), labels, reasons[~used], others, notes)
 
 
 def read_features(table: JoinedTable, plan: Plan) -> tuple[pd.DataFrame, list[str]]:
@@ -181,33 +195,6 @@ def read_covariates(
                 "says which rows belong together, state it as `cluster`."
             )
     return covariates[list(columns)], notes
-
-
-def as_category(column: pd.Series) -> pd.Series:
-    """Cells as categories. `York` and `YORK` are one, as are `1.0` and `1`, or `female` and `F`.
-
-    >>> as_category(pd.Series(["York", "YORK", "1.0", "1"], name="site")).tolist()
-    ['York', 'York', '1', '1']
-    """
-    spellings: dict[str, str] = {}
-    levels = {}
-    for cell in column.dropna().unique():
-        text = str(cell).strip().removesuffix(".0")
-        if covariate_kind(str(column.name)) == "sex":
-            text = SEX_OF.get(text.casefold(), text)
-        levels[cell] = spellings.setdefault(text.casefold().rstrip("."), text)
-    return column.map(levels).astype("category")
-
-
-def deal_folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row's fold. Clusters stay whole, and are dealt out in the order of their outcomes."""
-    clusters = sample.clusters
-    means = np.bincount(clusters, sample.outcome.y) / np.bincount(clusters)
-    order = np.lexsort([rng.random(len(means)), means])
-    rounds = np.tile(np.arange(n_folds), (-(-len(order) // n_folds), 1))
-    if sample.outcome.kind == "score":  # which has no ties to break, so each repeat would be alike
-        rounds = rng.permuted(rounds, axis=1)
-    return rounds.ravel()[np.argsort(order)][clusters]
 
 
 def _read_outcome(
@@ -275,17 +262,121 @@ def _horizon(times: np.ndarray, stated: float | None) -> float:
     return stated or float(f"{np.median(times[times > 0]):.2g}")
 
 
-def _as_used(
-    plan: Plan, groups: dict[str, list[str]], outcome: Outcome, unused: dict, used: set[str]
-) -> Plan:
-    blocks = {block: [n for n in names if n in used] for block, names in plan.blocks.items()}
-    blocks = {block: names for block, names in blocks.items() if names}
+def _as_used(plan: Plan, groups: dict[str, list[str]], horizon: float, unused: dict) -> Plan:
+    def used(columns: Names | None) -> list[str]:
+        return [name for name in columns or [] if name not in unused]
+
+    blocks = {block: left for block, columns in plan.blocks.items() if (left := used(columns))}
     return replace(
         plan,
         compare=[each if len(each) > 1 else each[0] for each in groups.values()] or None,
-        horizon=outcome.horizon or None,
-        covariates=[name for name in plan.covariates or [] if name in used],
-        categories=[name for name in plan.categories or [] if name in used],
-        features=blocks if isinstance(plan.features, dict) else next(iter(blocks.values())),
+        horizon=horizon or None,
+        covariates=used(plan.covariates),
+        categories=used(plan.categories),
+        features=blocks if isinstance(plan.features, dict) else blocks[ALL],
         unused=unused,
     )
+
+
+def with_clusters(table: JoinedTable, plan: Plan, sample: Sample) -> tuple[Plan, Sample]:
+    """Join each subject's rows, and those that share the plan's `cluster`, which may be guessed.
+
+    If they fell on both sides of a split, a model could score well by recognising the person.
+    """
+    rows, cluster, unused = sample.features.index, plan.cluster, dict(plan.unused or {})
+    subjects = table.frame[table.subject][rows].str.casefold()
+
+    def values_of(name: str) -> pd.Series:
+        if name in STEMS:
+            return subjects.str.replace(STEMS[name], "", regex=True)
+        return table.frame[name][rows]
+
+    sample = replace(sample, clusters=pd.factorize(subjects)[0])
+    if cluster is None:
+        aside = [name for name, why in unused.items() if why not in (DROPPED, UNNAMED)]
+        candidates = {name: values_of(name) for name in (*aside, *STEMS)}
+        cluster = _guess_cluster(candidates, subjects, sample)
+    if cluster and cluster != table.subject:
+        sample = replace(sample, clusters=_joined(sample.clusters, values_of(cluster)))
+        unused.pop(cluster, None)
+    elif sample.is_clustered:
+        cluster = table.subject
+    _refuse_copied_rows(table, sample)
+    return replace(plan, cluster=cluster, unused=unused), sample
+
+
+def _guess_cluster(candidates: dict[str, pd.Series], subjects: pd.Series, sample: Sample) -> str:
+    """Of the columns that are named like people or whose rows are alike, the widest."""
+    found, residuals = {}, cache(partial(_beyond_the_outcome, sample))
+    for name, values in candidates.items():
+        joined = _joined(sample.clusters, values)
+        n_joined, largest = joined.max() + 1, np.bincount(joined).max()
+        small = LARGEST_MEAN_SIZE * n_joined >= sample.n_clusters and 4 * largest <= len(joined)
+        if n_joined == sample.n_clusters or not (small or (names_people(name) and n_joined > 4)):
+            continue
+        if name in STEMS:  # a few endings that recur, after names that are numbered
+            endings = {
+                whole.replace(stem, "") for whole, stem in zip(subjects, values, strict=True)
+            }
+            named = name.endswith("ending") and len(endings) < n_joined
+            named &= values.str.contains(r"\d").all()
+        else:
+            named = names_people(name) or _RELATIVES.search(name) is not None
+        if named or _likeness(residuals(), sample.clusters, joined) > CLEARLY_ALIKE:
+            found[name] = n_joined
+    return min(found, key=found.__getitem__, default="")
+
+
+def _joined(clusters: np.ndarray, values: pd.Series) -> np.ndarray:
+    """Merge the clusters that share a value. A blank, or a code for one, joins nobody."""
+    text = values.astype(object).map(lambda cell: str(cell).casefold(), na_action="ignore")
+    codes = pd.factorize(text.mask(text.isin(["-1", "-4", "-1.0", "-4.0"])))[0]
+    known, n = codes >= 0, len(codes)
+    links = coo_array((np.ones(known.sum()), (clusters[known], n + codes[known])), (2 * n, 2 * n))
+    return pd.factorize(connected_components(links, directed=False)[1][clusters])[0]
+
+
+def _beyond_the_outcome(sample: Sample) -> np.ndarray:
+    """Some features without the covariates and the outcome, which make strangers alike too."""
+    some = sample.X[:, :: -(-sample.X.shape[1] // 200)]
+    known = np.c_[sample.codes, sample.outcome.y]
+    return Adjustment.fit(some, known, [*sample.categorical, sample.outcome.kind != "score"])[1]
+
+
+def _likeness(residuals: np.ndarray, clusters: np.ndarray, joined: np.ndarray) -> float:
+    """The z-score of the products between different clusters' rows that `joined` puts together."""
+    table = pd.DataFrame(residuals)
+    whole, parts = ((table.groupby(by).sum() ** 2).sum(axis=1) for by in (joined, clusters))
+    products = whole - parts.groupby(pd.Series(joined).groupby(clusters).first()).sum()
+    return float(products.sum() / np.sqrt((products**2).sum() + 1e-300))
+
+
+def _refuse_copied_rows(table: JoinedTable, sample: Sample) -> None:
+    """Refuse two strangers whose features are equal in more digits than chance explains."""
+    values = sample.X
+    hashes = pd.Series([hash(row.tobytes()) for row in values[:, :500] + 0.0])
+    repeated = hashes.duplicated().to_numpy()
+    strangers = (
+        repeated & ~pd.DataFrame({"a": hashes, "b": sample.clusters}).duplicated().to_numpy()
+    )
+    if not strangers.any():
+        return
+    distinct = pd.DataFrame(values[~repeated, :500])
+    # Two draws agree about as often as the last written digit is to the column's spread.
+    digits = sum((distinct.round(n) != distinct)[distinct.notna()].any() for n in range(12))
+    by_spread = (10.0**-digits / distinct.std()).fillna(1).to_numpy()
+    n_pairs = len(values) * (len(values) - 1) / 2
+    for row in np.flatnonzero(strangers)[:1000]:
+        copy = values[row, :500]
+        by_count = ((distinct == copy).sum().to_numpy() - 1) / len(distinct)
+        # Many share a zero, or a laboratory's limit.
+        telling = (copy > distinct.min()) & (copy < distinct.max()) & (copy != 0)
+        chances = np.maximum(by_spread, by_count).clip(max=1)[telling]
+        if n_pairs * chances.prod() < _COPY_BY_CHANCE:
+            first, second = sample.features.index[[(hashes == hashes[row]).argmax(), row]]
+            table.refuse(
+                table.subject,
+                table.frame.index == second,
+                f"has the same measurements as '{table.frame[table.subject][first]}', so one is a "
+                "copy of the other. Delete the copy.",
+            )

@@ -10,9 +10,7 @@ import numpy as np
 import pandas as pd
 
 from alzlearn.cohort import validation
-from alzlearn.cohort.clusters import with_clusters
 from alzlearn.cohort.doubts import check_guesses
-from alzlearn.cohort.guess import guess_columns
 from alzlearn.cohort.labels import in_a_sentence
 from alzlearn.cohort.learner import (
     ADJUSTED,
@@ -27,7 +25,7 @@ from alzlearn.cohort.learner import (
 from alzlearn.cohort.loading import OwnData, own_tables
 from alzlearn.cohort.outcomes import METRIC_OF, expected
 from alzlearn.cohort.plan import ALL, Plan, read_plan
-from alzlearn.cohort.sample import FEWEST, take_in
+from alzlearn.cohort.sample import take_in
 from alzlearn.cohort.score_test import LEVEL, score_test
 from alzlearn.compute.checks import check_count
 from alzlearn.evaluation.intervals import METRICS, Estimate
@@ -131,20 +129,14 @@ class Study:
         effort: Effort | None = None,
     ) -> None:
         self.own, self.effort = own, effort or Effort()
-        table, stated, self.simulated = own.table, own.plan, own.table.simulated
-        self.intake = take_in(table, guess_columns(table, stated), stated.covariates is None)
-        self.plan, self.sample = with_clusters(table, self.intake.plan, self.intake.sample)
-        if self.sample.n_clusters < 2 * FEWEST:
-            raise ValueError(
-                f"{table.name}: '{self.plan.cluster}' makes {self.sample.n_clusters} clusters, and "
-                f"cross-validation needs {2 * FEWEST}. A site belongs in `covariates`."
-            )
+        self.intake, self.simulated = take_in(own.table, own.plan), own.table.simulated
+        self.plan, self.sample = self.intake.plan, self.intake.sample
         self.groups, self.kind = self.intake.groups, self.sample.outcome.kind
         self.metric, self.models = METRIC_OF[self.kind], _named_models(models, self.kind)
         test = partial(score_test, n_resamples=self.effort.n_permutations, seed=self.effort.seed)
         self.evidence = test(self.sample)
         self.p_value = self.evidence.p_value
-        check_guesses(table, stated, self.plan, self.sample, self.evidence, test)
+        check_guesses(self.intake, self.evidence, test)
 
     def __repr__(self) -> str:
         return f"<Study of {len(self.subjects)} rows: {self.answer}, p = {self.p_value:.2g}>"
@@ -348,14 +340,13 @@ def _named_models(models: Mapping[str, Any] | Sequence[Any], kind: str) -> dict[
         raise ValueError(
             "scikit-learn's estimators cannot learn a time to an event. Drop `models`."
         )
-    needs = ["predict"] if kind == "score" else ["decision_function", "predict_proba"]
+    wanted = "classifier, with decision_function or predict_proba"
+    if kind == "score":
+        wanted = "regressor, with predict"
     for name, model in models.items():
         is_classifier = hasattr(model, "decision_function") or hasattr(model, "predict_proba")
         if not hasattr(model, "predict") or is_classifier == (kind == "score"):
-            wanted = "regressor" if kind == "score" else "classifier"
-            raise ValueError(
-                f"The model {name} must be a scikit-learn {wanted}, with {' or '.join(needs)}."
-            )
+            raise ValueError(f"The model {name} must be a scikit-learn {wanted}.")
     # Our own rows keep their names.
     ours = (HEADLINE, COVARIATES_ALONE[0])
     return {f"Your {name}" if name in ours else str(name): model for name, model in models.items()}

@@ -10,10 +10,10 @@ from scipy.special import logit
 from sklearn.base import clone
 from tqdm import tqdm
 
-from alzlearn.cohort.learner import COMBINED, System, fit_model
+from alzlearn.cohort.learner import COMBINED, System, deal_folds, fit_model
 from alzlearn.cohort.outcomes import METRIC_OF, measure
 from alzlearn.cohort.residuals import Adjustment
-from alzlearn.cohort.sample import Sample, deal_folds
+from alzlearn.cohort.sample import Sample
 from alzlearn.compute.parallel import parallel_map
 from alzlearn.evaluation.intervals import Estimate, bounded, counted_rows, half_width
 from alzlearn.evaluation.protocols import NOBODY, Split
@@ -34,6 +34,7 @@ class Folds:
     sample: Sample
     splits: list[Split]
     seed: int
+    n_repeats: int = 1
 
     @property
     def rows(self) -> np.ndarray:
@@ -42,10 +43,6 @@ class Folds:
     @property
     def numbers(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.splits)), [len(split.test) for split in self.splits])
-
-    @property
-    def n_repeats(self) -> int:
-        return len(self.rows) // len(self.sample.clusters)
 
     @property
     def n_folds(self) -> int:
@@ -103,10 +100,11 @@ class HeldOut(NamedTuple):
 def repeated_folds(sample: Sample, n_folds: int, n_repeats: int, seed: int) -> Folds:
     rng, splits = np.random.default_rng(seed), []
     n_folds = min(n_folds, sample.n_clusters)
-    for _ in range(n_repeats if len(sample.clusters) <= MOST_FOR_REPEATS else 1):
+    n_repeats = n_repeats if len(sample.clusters) <= MOST_FOR_REPEATS else 1
+    for _ in range(n_repeats):
         folds = deal_folds(sample, n_folds, rng)
         splits += [_split(folds != fold, folds == fold) for fold in range(n_folds)]
-    return Folds(sample, splits, seed)
+    return Folds(sample, splits, seed, n_repeats)
 
 
 def site_folds(sample: Sample, seed: int) -> dict[str, Folds]:
