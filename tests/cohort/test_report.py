@@ -10,9 +10,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from alzlearn import analyse
-from alzlearn.cohort import manuscript, tables
+from alzlearn.cohort import manuscript
 from alzlearn.cohort.loading import OwnData
-from alzlearn.cohort.report import PURPOSES
+from alzlearn.cohort.report import DIFFERENCE, PURPOSES, table_one
 from alzlearn.datasets import simulate_confounded
 from alzlearn.evaluation.results import select
 
@@ -145,12 +145,12 @@ def test_the_manual_lists_every_file():
 def test_table_one_counts_a_subject_once_however_many_visits():
     table = small_table()
     visits = pd.concat([table, table.head(10).assign(age=99.0, tau=table["tau"] + 0.1)])
-    found = tables.table_one(analyse(visits, **QUICK)).set_index("characteristic")
+    found = table_one(analyse(visits, **QUICK)).set_index("characteristic")
     ages = table.groupby("group")["age"]
     assert found.loc[["subjects", "rows"], "AD"].tolist() == ["30", "35"]
     assert found.loc["age, mean (SD)", "AD"] == f"{ages.mean()['AD']:.1f} ({ages.std()['AD']:.1f})"
     gap = (ages.mean()["AD"] - ages.mean()["HC"]) / np.sqrt(ages.var().mean())
-    assert found.loc["age, mean (SD)", tables.DIFFERENCE] == pytest.approx(gap, abs=0.005)
+    assert found.loc["age, mean (SD)", DIFFERENCE] == pytest.approx(gap, abs=0.005)
 
 
 def test_a_time_to_an_event_gets_its_curves_and_risks(tmp_path):

@@ -1,9 +1,11 @@
 """A study in words: its answer, its methods with their references, and its results."""
 
 import platform
+from collections.abc import Iterator
 from importlib.metadata import version
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr
 
 from alzlearn.cohort.learner import COMBINED, COVARIATES_ALONE, System
@@ -11,7 +13,6 @@ from alzlearn.cohort.outcomes import CHANCE, METRIC_WORDS
 from alzlearn.cohort.residuals import ROWS_FOR_A_CURVE
 from alzlearn.cohort.score_test import LEVEL
 from alzlearn.cohort.study import USEFUL, Study
-from alzlearn.cohort.tables import column_roles, reasons_left_out
 from alzlearn.cohort.validation import sees_unlabelled
 from alzlearn.evaluation.results import ESTIMATE, select
 from alzlearn.plots.words import counted, estimate_text, in_a_list
@@ -84,44 +85,43 @@ def answer(study: Study) -> str:
     return f"The data cannot answer. {reason}"
 
 
-def grounds(study: Study) -> list[str]:
+def grounds(study: Study) -> Iterator[str]:
     """The numbers behind the answer, and what limits it."""
     metric, gain = METRIC_WORDS[study.metric], study.added_value.iloc[-1]
-    whole, who = score_text(study, COMBINED), _who(study)
+    whole, who = _score_text(study, COMBINED), _who(study)
     if study.plan.covariates:
-        sentences = [
+        yield (
             f"In {who}, the covariates alone give a held-out {metric} of "
-            f"{score_text(study, COVARIATES_ALONE)}. With the features added it is {whole}, a "
+            f"{_score_text(study, COVARIATES_ALONE)}. With the features added it is {whole}, a "
             f"gain of {estimate_text(*gain[ESTIMATE], signed=True)} points."
-        ]
+        )
         if study.below_chance:
-            sentences.append(
+            yield (
                 "That gain is over chance, since the covariates score below it, as useless ones "
                 "often do in held-out subjects."
             )
     else:
-        sentences = [
+        yield (
             f"In {who}, the features give a held-out {metric} of {whole}, where chance is "
             f"{CHANCE[study.metric]:.0%}. No covariate was adjusted for, so no confound has been "
             "ruled out."
-        ]
+        )
     if study.evidence.obstacle:
-        sentences.append("No test is possible, so these scores are no evidence either way.")
+        yield "No test is possible, so these scores are no evidence either way."
     else:
-        sentences.append(f"The test gives p = {study.p_value:.2g}; a yes needs {LEVEL} or less.")
+        yield f"The test gives p = {study.p_value:.2g}; a yes needs {LEVEL} or less."
     if study.answer == "yes" and not gain["ci_low"] > 0:
-        sentences.append(
+        yield (
             "The gain's interval reaches zero: the features carry information of their own, but "
             "it has not been shown to improve the predictions."
         )
     if study.answer == "no":
-        sentences.append(
+        yield (
             f"The adjusted features' {metric} is {estimate_text(*study.adjusted, unit='%')}, "
             f"which rules out a useful one of {USEFUL[study.metric]:.0%}."
         )
     if study.simulated:
-        sentences.append("These subjects are simulated.")
-    return sentences
+        yield "These subjects are simulated."
 
 
 def detectable(study: Study) -> str:
@@ -141,9 +141,13 @@ def detectable(study: Study) -> str:
     )
 
 
-def score_text(study: Study, system: System) -> str:
-    rows = select(study.scores, method=system[0], variant=system[1], metric=study.metric)
-    return estimate_text(*rows[ESTIMATE].iloc[0], unit="%")
+def reasons_left_out(study: Study) -> pd.Series:
+    """How many rows were left out for each reason. A failed scan's own is in left_out.csv."""
+    reasons = study.left_out["reason"]
+    if study.own.scans:
+        failed = reasons.isin(study.own.scans.left_out["reason"])
+        reasons = reasons.mask(failed, "the scan was unreadable or failed quality control")
+    return reasons.value_counts()
 
 
 def results(study: Study, findings: list[str]) -> str:
@@ -168,6 +172,11 @@ def methods(study: Study) -> tuple[list[str], list[str]]:
     return paragraphs, [entry for cited, entry in REFERENCES.items() if cited in text]
 
 
+def _score_text(study: Study, system: System) -> str:
+    rows = select(study.scores, method=system[0], variant=system[1], metric=study.metric)
+    return estimate_text(*rows[ESTIMATE].iloc[0], unit="%")
+
+
 def _claim(study: Study) -> str:
     if study.kind == "groups":
         claim = f"tell {' and '.join(study.group_words)} apart"
@@ -190,10 +199,10 @@ def _who(study: Study) -> str:
     return who
 
 
-def _data(study: Study) -> list[str]:
-    plan, sentences = study.plan, []
+def _data(study: Study) -> Iterator[str]:
+    plan = study.plan
     if study.simulated:
-        sentences.append("The data were simulated.")
+        yield "The data were simulated."
     outcome = f"The outcome was {plan.outcome}"
     if study.kind == "groups":
         outcome += f", comparing {' with '.join(study.group_words)}"
@@ -202,29 +211,29 @@ def _data(study: Study) -> list[str]:
             f"The outcome was the time ({plan.time}) to {study.group_words[0]}, censored at the "
             "last contact for all others"
         )
-    sentences.append(f"We analysed {_who(study)}. {outcome}.")
+    yield f"We analysed {_who(study)}. {outcome}."
     blocks = [f"{len(each):,} of {block}" for block, each in plan.blocks.items()]
     used = counted(study.sample.X.shape[1], "feature")
     if len(blocks) > 1 or study.sample.X.shape[1] <= MOST_NAMED:
         used += f" ({in_a_list(blocks if len(blocks) > 1 else study.sample.features)})"
-    sentences.append(f"We used {used}.")
+    yield f"We used {used}."
     if study.own.recipe:
-        sentences.append(f"They were measured from scans ({study.own.recipe}).")
-    roles = column_roles(study)
-    unused = roles[roles["use"].str.startswith("not used")].groupby("use", sort=False)["column"]
-    if excluded := [f"{listed(each)} ({use.split(': ', 1)[1]})" for use, each in unused]:
-        sentences.append(f"These columns were excluded: {'; '.join(excluded)}.")
-    if len(reasons := reasons_left_out(study)):
-        counts = listed(f"{why} ({count:,})" for why, count in reasons.items())
-        sentences.append(f"Rows were left out for these reasons: {counts}.")
+        yield f"They were measured from scans ({study.own.recipe})."
+    if plan.unused:
+        reasons = pd.Series(plan.unused).groupby(dict(plan.unused), sort=False)
+        excluded = [f"{listed(columns.index)} ({why})" for why, columns in reasons]
+        yield f"These columns were excluded: {'; '.join(excluded)}."
+    if len(left_out := reasons_left_out(study)):
+        counts = listed(f"{why} ({count:,})" for why, count in left_out.items())
+        yield f"Rows were left out for these reasons: {counts}."
     if blanks := np.isnan(study.sample.X).sum():
-        sentences.append(
+        yield (
             f"Of the features' values, {blanks:,} ({blanks / study.sample.X.size:.1%}) were blank. "
             "Each blank was given a residual of zero, so that it told nothing of the outcome."
         )
     else:
-        sentences.append("No value of a feature was blank.")
-    return [*sentences, *study.notes]
+        yield "No value of a feature was blank."
+    yield from study.notes
 
 
 def _adjustment(study: Study) -> list[str]:
@@ -270,7 +279,7 @@ def _test(study: Study) -> list[str]:
     ]
 
 
-def _model(study: Study) -> list[str]:
+def _model(study: Study) -> Iterator[str]:
     regression, output = {
         "groups": ("logistic regression", "a probability, and the more probable group"),
         "score": ("linear regression", "the expected score"),
@@ -280,19 +289,18 @@ def _model(study: Study) -> list[str]:
         ),
     }[study.kind]
     beside = " beside the covariates" if study.plan.covariates else ""
-    sentences = [
+    yield (
         "The model was fixed beforehand, and nothing in it was tuned. The features were summarised "
         "by three scores from inner folds: two ridge regressions, and a mean weighted towards the "
         f"strongest features. These entered a penalised {regression}{beside}, with weights of "
         "zero or more, and were shrunk where their gain was small. "
         f"Its output is {output}."
-    ]
+    )
     if study.kind == "groups":
-        sentences.append("The groups were neither reweighted nor resampled.")
-    return sentences
+        yield "The groups were neither reweighted nor resampled."
 
 
-def _validation(study: Study) -> list[str]:
+def _validation(study: Study) -> Iterator[str]:
     n_repeats, n_folds = study.folds.n_repeats, study.folds.n_folds
     repeats = {1: "", 2: ", repeated twice"}.get(n_repeats, f", repeated {n_repeats} times")
     measure = {
@@ -300,35 +308,35 @@ def _validation(study: Study) -> list[str]:
         "score": "the share of variance explained (R²)",
         "time": "the concordance (Harrell et al. 1982)",
     }[study.kind]
-    sentences = [
+    yield (
         f"Performance was measured by {measure} in stratified {n_folds}-fold cross-validation"
         f"{repeats}, with every step fitted in the training folds. The 95% intervals allow for the "
         "overlap of training sets (Nadeau and Bengio 2003)."
-    ]
+    )
     if study.sample.is_clustered:
-        sentences.append(
+        yield (
             f"Rows with the same {study.plan.cluster or study.own.table.subject} formed "
-            f"{counted(study.sample.n_clusters, 'cluster')}, and no fold split a cluster."
+            f"{counted(study.sample.n_clusters, 'cluster')}. A cluster stayed whole in the folds "
+            "and in the test, and counted as one subject in the intervals."
         )
     if study.plan.covariates:
-        sentences.append(
+        yield (
             "The features' added value is the paired gain over a model of the covariates alone, "
             "on the same folds, or over chance if that model scored below it."
         )
     if study.kind == "groups":
-        sentences.append(
+        yield (
             "Held-out probabilities, averaged over any repeats, gave the sensitivity, the "
             "specificity, the calibration and the decision curve (Vickers and Elkin 2006)."
         )
     if n_sites := study.by_site["site"].nunique():
-        sentences.append(f"We also tested {counted(n_sites, 'site')} with a model of the others.")
+        yield f"We also tested {counted(n_sites, 'site')} with a model of the others."
     if study.models:
         others = in_a_list(_CITED_MODELS.get(name, name) for name in study.models)
-        sentences.append(f"Secondary analyses ran {others} on the same folds and features.")
+        yield f"Secondary analyses ran {others} on the same folds and features."
     n_unlabelled = len(study.intake.unlabelled.clusters)
     if n_unlabelled and any(map(sees_unlabelled, study.models.values())):
-        sentences.append(f"The semi-supervised ones also saw {n_unlabelled} unlabelled rows.")
-    return sentences
+        yield f"The semi-supervised ones also saw {n_unlabelled} unlabelled rows."
 
 
 def _software(study: Study) -> list[str]:

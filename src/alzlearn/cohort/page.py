@@ -1,5 +1,6 @@
 """A page in the making that needs no notebook, and the folder into which its files are written."""
 
+import textwrap
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -84,8 +85,13 @@ class Page:
         self.save(name, table)
         self.show(table if shown is None else shown, caption, self.links([name]))
 
-    def figure(self, name: str, figure: Figure, caption: str) -> None:
-        """Save a figure, and show it."""
+    def figure(
+        self, name: str, figure: Figure, caption: str, numbers: pd.DataFrame | None = None
+    ) -> None:
+        """Save a figure with its `numbers`, and show it. The page's title lets it stand alone."""
+        if numbers is not None:
+            self.save(name, numbers)
+        titled(figure, self.title)
         figure.savefig(svg := self.folder / f"{name}.svg", metadata={"Date": None}, dpi=150)
         figure.set_layout_engine("none")  # laying it out again would take as long as drawing
         figure.savefig(self.folder / f"{name}.pdf", metadata={"CreationDate": None}, dpi=150)
@@ -99,6 +105,12 @@ class Page:
         template = ENVIRONMENT.get_template("study.html.j2")
         body = Markup("\n".join(self.html))
         return template.render(title=self.title, label=label, headings=self.headings, body=body)
+
+
+def titled(figure: Figure, title: str) -> Figure:
+    lines = textwrap.fill(title, round(11 * figure.get_figwidth()))
+    figure.suptitle(lines, size="medium", parse_math=False)
+    return figure
 
 
 @contextmanager

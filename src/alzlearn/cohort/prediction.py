@@ -45,17 +45,13 @@ class Predictions:
     def table(self) -> pd.DataFrame:
         """The columns of predictions.csv."""
         model, rows = self.model, self.rows
-        alone, nothing = expected(model.kind, rows["alone"]), np.full(len(rows), np.nan)
-        if model.kind == "score":
-            predicted, chance, ratio = rows["expected"], nothing, nothing
-        else:
-            chance = rows["expected"]
+        predicted, chance, ratio = rows["expected"], np.nan, np.nan
+        if model.kind != "score":
+            chance, ratio = rows["expected"], np.exp(rows["line"] - rows["alone"])
             predicted = (chance > 0.5).map(dict(zip((True, False), model.group_names, strict=True)))
-            if model.kind == "time":  # where a line is the logarithm of a hazard, not of the odds
-                odds = np.expm1(np.exp(rows[["line", "alone"]].clip(None, 6)))
-                ratio = odds["line"] / odds["alone"]
-            else:
-                ratio = np.exp(rows["line"] - rows["alone"])
+        if model.kind == "time":  # where a line is the logarithm of a hazard, not of the odds
+            odds = np.expm1(np.exp(rows[["line", "alone"]].clip(None, 6)))
+            ratio = odds["line"] / odds["alone"]
         unmet = (rows["place"] != "") & ~rows["place"].isin(list(model.recalibrations))
         columns = {
             "subject": rows["subject"],
@@ -65,7 +61,7 @@ class Predictions:
             **rows[["flag", "label", "in_training"]],
             "data_kind": "simulated" if self.simulated else "real",
             "model_works": model.verdict,
-            "covariates_alone": alone,
+            "covariates_alone": expected(model.kind, rows["alone"]),
             "likelihood_ratio": ratio,
             **({"horizon": model.horizon} if model.kind == "time" else {}),
             "note": (rows["place"] + " is new to the model: not calibrated there").where(unmet, ""),
@@ -83,11 +79,10 @@ class Predictions:
     def validation(self) -> pd.DataFrame:
         """`who`, their number of `subjects`, each `metric`, and its `value` with an interval."""
         kind, metric, found = self.model.kind, METRIC_OF[self.model.kind], []
-        places = dict(list(self.labelled.groupby("place")))
-        parts = {place or OTHERS: rows for place, rows in places.items()}
-        if len(places) > 1:
+        parts = {place or OTHERS: rows for place, rows in self.labelled.groupby("place")}
+        if len(parts) > 1:
             parts = {"all": self.labelled} | parts
-        elif "" in places:
+        elif OTHERS in parts:
             parts = {"all": self.labelled}
         for who, rows in parts.items():
             scores = clinic.performance(rows, kind)

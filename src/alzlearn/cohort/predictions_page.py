@@ -1,10 +1,12 @@
 """The page of predictions for new subjects."""
 
+import textwrap
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from alzlearn.cohort import clinic
 from alzlearn.cohort.outcomes import CHANCE, METRIC_OF, METRIC_WORDS
@@ -12,15 +14,17 @@ from alzlearn.cohort.page import Page
 from alzlearn.cohort.prediction import OTHERS, Predictions
 from alzlearn.cohort.saved import SavedModel
 from alzlearn.plots.display import Link
-from alzlearn.plots.score_figures import draw_calibration
-from alzlearn.plots.style import as_png, panels
+from alzlearn.plots.style import BLUE, FAINT, GREY, as_png, panels
 from alzlearn.plots.words import counted, estimate_text, in_a_list
 
-TITLE, RECALIBRATED = "Predictions for new subjects", "recalibrated.json"
+TITLE, HTML, RECALIBRATED = "Predictions for new subjects", "predictions.html", "recalibrated.json"
 # Where a study's report gets its link to this page.
 MARKER = "<!-- predictions -->"
 PICTURES = {"quality_picture": "quality", "z_map": "z\N{NON-BREAKING HYPHEN}map"}
-MOST_ROWS_SHOWN, MOST_SCANS_SHOWN, FEWEST_FOR_A_FIGURE = 2000, 6, 30
+MOST_ROWS_SHOWN, MOST_SCANS_SHOWN, MOST_DOTS, FEWEST_FOR_A_FIGURE = 2000, 6, 1500, 30
+CALIBRATION = (
+    "Calibration in bins of equal size, with 95% intervals. Right predictions lie on the diagonal."
+)
 
 
 def build(found: Predictions, table: pd.DataFrame, root: Path, kept_in: str) -> str:
@@ -35,8 +39,7 @@ def build(found: Predictions, table: pd.DataFrame, root: Path, kept_in: str) -> 
         page.warn(f"Do not rely on these predictions. {model.answer}")
     if model.simulated or found.simulated:
         page.warn("The model's subjects or these are simulated, so this says nothing of people.")
-    for sentence in new_places(found):
-        page.warn(sentence)
+    page.warn(*new_places(found))
 
     shown, flagged = _as_shown(model, table), table["flag"] != ""
     if flagged.any():
@@ -58,9 +61,10 @@ def build(found: Predictions, table: pd.DataFrame, root: Path, kept_in: str) -> 
     return page.render(f"Model {model.name}")
 
 
-def with_link(report: str, up: str) -> str:
-    """A study's report with a link to the page of predictions, which lies that far `up`."""
-    return report.replace(MARKER, f'<p><a href="{up}predictions.html">{TITLE}</a></p>')
+def with_link(report: str, reports: Path, up: str) -> str:
+    """A study's report, linked to any page of predictions in `reports`, which is that far `up`."""
+    link = f'<p><a href="{up}{HTML}">{TITLE}</a></p>'
+    return report.replace(MARKER, link) if (reports / HTML).exists() else report
 
 
 def summary(found: Predictions) -> str:
@@ -70,7 +74,7 @@ def summary(found: Predictions) -> str:
     if model.kind == "groups":
         parts = [f"{counts[name]} predicted {name}" for name in model.group_names if name in counts]
     else:
-        parts = [f"{len(table) - flagged} with a {_target(model)}"]
+        parts = [f"{len(table) - flagged} with a predicted {_target(model)}"]
     if flagged:
         parts.append(f"{flagged} flagged, with no prediction")
     noun = "subject" if table["subject"].is_unique else "row"
@@ -90,10 +94,28 @@ def new_places(found: Predictions) -> list[str]:
     ]
 
 
+def plot_calibration(model: SavedModel, rows: pd.DataFrame, bins: pd.DataFrame) -> Figure:
+    """What was observed by what was predicted, beside the diagonal on which they agree."""
+    figure, (ax,) = panels(1, (4.4, 4.4))
+    target = _target(model)
+    if model.kind == "score":
+        dots = rows.sample(min(len(rows), MOST_DOTS), random_state=0)
+        ax.plot(dots["expected"], dots["y"], ".", color=FAINT, markersize=3, rasterized=True)
+    else:
+        bins, target = 100 * bins, f"{target} (%)"
+        ax.set(xlim=(-5, 105), ylim=(-5, 105), aspect="equal")
+    ax.axline([bins["predicted"].mean()] * 2, slope=1, color=GREY, linewidth=0.8)
+    ax.vlines(bins["predicted"], bins["ci_low"], bins["ci_high"], color=BLUE, zorder=3)
+    ax.scatter(bins["predicted"], bins["observed"], color=BLUE, zorder=3)
+    ax.set_xlabel(textwrap.fill(f"predicted {target}", 45), parse_math=False)
+    ax.set_ylabel(textwrap.fill(f"observed {target}", 45), parse_math=False)
+    return figure
+
+
 def _target(model: SavedModel) -> str:
     name = model.group_words[0]
     if model.kind == "score":
-        return f"predicted {name}"
+        return name
     if model.kind == "time":
         return f"risk of {name} by {model.roles['time']} = {model.horizon:g}"
     return f"probability of {name}"
@@ -104,7 +126,7 @@ def _as_shown(model: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
     form = "{:.4g}".format if is_score else _percent
     shown = table[["subject", "label", *(["predicted"] if model.kind == "groups" else [])]].copy()
     columns = {
-        _target(model): ("predicted" if is_score else "probability", form),
+        f"predicted {_target(model)}": ("predicted" if is_score else "probability", form),
         "from the covariates alone": ("covariates_alone", form),
         "likelihood ratio": ("likelihood_ratio", _ratio),
         "not calibrated at": ("note", lambda note: note.partition(" is new to")[0] or None),
@@ -146,14 +168,12 @@ def _add_validation(page: Page, found: Predictions, kept_in: str) -> None:
     _add_scores(page, model, scores)
     if model.kind == "groups":
         page.show(clinic.confusion_table(rows, model.group_names), "Labels against predictions.")
-    if len(rows) >= FEWEST_FOR_A_FIGURE and model.kind != "score" and rows["y"].nunique() == 2:
-        figure, (ax,) = panels(1, (3.8, 3.8))
-        draw_calibration(ax, clinic.calibration_bins(rows, model.kind, model.horizon))
-        ax.set_xlabel(f"{_target(model)} (%)", parse_math=False)
-        ax.set_ylabel("observed (%)")
-        ax.set_title("simulated subjects" if found.simulated else "")
-        caption = "Calibration in bins of equal size, with 95% intervals. The line is the ideal."
-        page.picture(as_png(figure), "png", caption)
+    if len(rows) >= FEWEST_FOR_A_FIGURE and rows["y"].nunique() > 1:
+        figure = plot_calibration(
+            model, rows, clinic.calibration_bins(rows, model.kind, model.horizon)
+        )
+        figure.suptitle("simulated subjects" if found.simulated else "", size="medium")
+        page.picture(as_png(figure), "png", CALIBRATION)
     if better := found.recalibrated:
         page.section("Recalibration")
         page.find(
@@ -166,16 +186,12 @@ def _add_validation(page: Page, found: Predictions, kept_in: str) -> None:
 
 def _add_scores(page: Page, model: SavedModel, scores: pd.DataFrame) -> None:
     word = METRIC_WORDS[METRIC_OF[model.kind]]
-    headings = {
-        METRIC_OF[model.kind]: f"{word} (%)",
-        "covariates_alone": f"{word} of the covariates alone (%)",
-        **{name: f"{name} (%)" for name in ("sensitivity", "specificity")},
-        **{name: f"calibration {name}" for name in ("intercept", "slope")},
-    }
+    words = METRIC_WORDS | {"covariates_alone": f"{word} of the covariates alone"}
     cells: dict[str, dict[str, str]] = {}
-    for who, n, metric, value, low, high in scores.itertuples(index=False):
-        text = estimate_text(value, low, high, percent="%" in headings[metric])
-        cells.setdefault(f"{who} ({n})", {})[headings[metric]] = text
+    for who, n, metric, *estimate in scores.itertuples(index=False):
+        is_share = metric not in ("intercept", "slope")
+        heading = f"{words.get(metric, metric)} (%)" if is_share else f"calibration {metric}"
+        cells.setdefault(f"{who} ({n})", {})[heading] = estimate_text(*estimate, percent=is_share)
     table = pd.DataFrame(cells).fillna("")
     caption = (
         "Scores with 95% intervals. An intercept above 0 means that the predictions are too low, "

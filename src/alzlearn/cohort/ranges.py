@@ -79,12 +79,32 @@ def flag_missing(features: pd.DataFrame) -> pd.Series:
 
 
 def refuse_other_units(
-    table: JoinedTable, columns: pd.DataFrame, features: pd.DataFrame, n_trained: int
+    table: JoinedTable, columns: pd.DataFrame, values: pd.DataFrame, n_trained: int
 ) -> None:
-    if len(features) < ROWS_TO_JUDGE:
+    """`columns` holds the `usual_sizes`, from groups of at least `n_trained` subjects."""
+    if len(values) < ROWS_TO_JUDGE:
         return
-    factors = _unit_factors(columns, features, n_trained)
-    if len(factors):
+    signed = columns["signed"].astype(bool)
+    logs = _log_sizes(values, signed.to_numpy())
+    size = _typical(logs).where((logs.count() >= ROWS_TO_JUDGE) & (columns["size_sd"] > 0))
+    control, patient, least, most, sd = (columns[name] for name in SIZES)
+    gap = patient - control
+    # How ill the table is by the other features: 0 like the controls, and 1 like the patients.
+    stages = ((size - control) / gap).clip(-3, 5)
+    weights = ((gap / sd) ** 2).where((gap.abs() > 0.4 * sd) & stages.notna(), 0)
+    votes = (weights * stages).fillna(0)
+    # Where there are none, a marker may rise far with disease, but falls less.
+    stage = (votes.sum() - votes + np.where(gap > 0, 0.5, 0.15)) / (weights.sum() - weights + 0.25)
+    ends = [control + gap * (1.25 * stage.clip(0) + 0.25), control + gap * stage.clip(None, 0)]
+    low = np.minimum(*ends).clip(least - np.log(2), least)
+    high = np.maximum(*ends).clip(most, most + np.log(4)) + signed * np.log(3)
+    # A site's own offset, or a study's choice of patients, is no factor of two.
+    toward_disease = (weights > 0) & (stages > 1)
+    offset = np.maximum(sd, (3 * sd).clip(np.log(1.4), np.log(2)).mask(toward_disease, np.log(2)))
+    chance = -ndtri(0.0005 / len(columns)) * sd * np.sqrt(1 / logs.count() + 1 / n_trained)
+    beyond = np.maximum(low - size, size - high) > np.hypot(offset, 1.2 * chance)
+    if beyond.any():
+        factors = np.exp(size - (control + patient) / 2)[beyond]
         found = (
             f"{name} is {max(f, 1 / f):,.1f} times {'larger' if f > 1 else 'smaller'}"
             for name, f in factors.items()
@@ -109,33 +129,6 @@ def refuse_other_codes(table: JoinedTable, column: str, cells: pd.Series, known:
             f"{table.name}: '{column}' is coded {theirs}, but the model knows it as {ours}. "
             "Recode it as it was in training, and leave other values empty."
         )
-
-
-def _unit_factors(columns: pd.DataFrame, values: pd.DataFrame, n_trained: int) -> pd.Series:
-    """The new columns that are in another unit, each with its size as a multiple of the usual.
-
-    `columns` holds the results of `usual_sizes`, from groups of at least `n_trained` subjects.
-    """
-    signed = columns["signed"].astype(bool)
-    logs = _log_sizes(values, signed.to_numpy())
-    size = _typical(logs).where((logs.count() >= ROWS_TO_JUDGE) & (columns["size_sd"] > 0))
-    control, patient, least, most, sd = (columns[name] for name in SIZES)
-    gap = patient - control
-    # How ill the table is by the other features: 0 like the controls, and 1 like the patients.
-    stages = ((size - control) / gap).clip(-3, 5)
-    weights = ((gap / sd) ** 2).where((gap.abs() > 0.4 * sd) & stages.notna(), 0)
-    votes = (weights * stages).fillna(0)
-    # Where there are none, a marker may rise far with disease, but falls less.
-    stage = (votes.sum() - votes + np.where(gap > 0, 0.5, 0.15)) / (weights.sum() - weights + 0.25)
-    ends = [control + gap * (1.25 * stage.clip(0) + 0.25), control + gap * stage.clip(None, 0)]
-    low = np.minimum(*ends).clip(least - np.log(2), least)
-    high = np.maximum(*ends).clip(most, most + np.log(4)) + signed * np.log(3)
-    # A site's own offset, or a study's choice of patients, is no factor of two.
-    toward_disease = (weights > 0) & (stages > 1)
-    offset = np.maximum(sd, (3 * sd).clip(np.log(1.4), np.log(2)).mask(toward_disease, np.log(2)))
-    chance = -ndtri(0.0005 / len(columns)) * sd * np.sqrt(1 / logs.count() + 1 / n_trained)
-    beyond = np.maximum(low - size, size - high) > np.hypot(offset, 1.2 * chance)
-    return np.exp(size - (control + patient) / 2)[beyond]
 
 
 def _log_sizes(values: pd.DataFrame, signed: np.ndarray) -> pd.DataFrame:

@@ -1,26 +1,34 @@
-"""A study's report, section by section: one page for a co-author, and the files behind it."""
+"""A study's report: one page for a co-author, and the files behind it."""
 
 from dataclasses import replace
 from html import escape
 from pathlib import Path
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 
-from alzlearn.cohort import clinic, figures, manuscript, tables
-from alzlearn.cohort.learner import ADJUSTED, COMBINED, COVARIATES_ALONE
-from alzlearn.cohort.names import may_be_regions, values_by_region
-from alzlearn.cohort.outcomes import METRIC_WORDS
+from alzlearn.cohort import findings, manuscript, names
+from alzlearn.cohort.learner import COMBINED, COVARIATES_ALONE, HEADLINE
+from alzlearn.cohort.outcomes import expected
 from alzlearn.cohort.page import PAGE, PLAN, Page, sparing
+from alzlearn.cohort.plan import ALL
 from alzlearn.cohort.predictions_page import MARKER
 from alzlearn.cohort.saved import MODEL_FILE
 from alzlearn.cohort.study import Study
-from alzlearn.cohort.tables import estimate_cells, side_by_side
+from alzlearn.cohort.validation import sees_unlabelled, site_folds
 from alzlearn.compute.files import write_csv, write_text
-from alzlearn.evaluation.results import ESTIMATE, select
+from alzlearn.evaluation.results import (
+    DIFFERENCE_COLUMNS,
+    NAMES,
+    SCORE_COLUMNS,
+    mean_over_sets,
+    select,
+)
 from alzlearn.plots.style import use_style
-from alzlearn.plots.words import counted, in_a_list
+from alzlearn.plots.words import in_a_list
 from alzlearn.report.executed import OWN_COHORT, TABLES
+from alzlearn.userdata.tables.cells import listed
 
 # Every file that a report may have, without its ending, by purpose.
 PURPOSES = {
@@ -43,7 +51,9 @@ PURPOSES = {
 }  # fmt: skip
 # The usual mark of a standardised difference that matters (Austin 2009).
 IMBALANCE = 0.1
-SENSITIVITIES, PREVALENCES = (0.8, 0.9, 0.95), (0.05, 0.2, 0.5)
+DIFFERENCE = "standardised difference"
+# Of the clinical scores that have no role, as many as this still describe the subjects.
+MOST_DESCRIBED = 6
 
 
 def write_report(study: Study, folder: Path) -> Path:
@@ -51,10 +61,15 @@ def write_report(study: Study, folder: Path) -> Path:
     folder, stems = folder.expanduser(), [stem for each in PURPOSES.values() for stem in each]
     with sparing(folder, study.own.inputs, tuple(f"{stem}." for stem in stems)) as draft:
         write_text(draft / PAGE, write_files(study, draft))
-        for name, rows in zip(TABLES, tables.result_rows(study), strict=True):
-            rows.insert(0, "notebook", OWN_COHORT)
-            write_csv(draft / name, rows)
+        write_results(study, draft)
     return folder / PAGE
+
+
+def write_results(study: Study, folder: Path) -> None:
+    """Write results.csv and differences.csv, as notebook 08 would."""
+    for name, rows in zip(TABLES, result_rows(study), strict=True):
+        rows.insert(0, "notebook", OWN_COHORT)
+        write_csv(folder / name, rows)
 
 
 def write_files(
@@ -63,6 +78,10 @@ def write_files(
     """Write a report's files into a draft, and return its page, which links them by that `way`."""
     words = dict(zip(study.groups, study.group_words, strict=True))
     page = Page(manuscript.title(study), study.simulated, folder, way, words)
+    scores, gaps = result_rows(study, dataset)
+    page.save("scores", scores[scores["protocol"] != findings.BY_SITE])
+    page.save("paired_differences", gaps)
+    page.save("held_out_predictions", _by_subject(study, held_out_rows(study, dataset)))
     with mpl.rc_context({"text.parse_math": False}):
         use_style()
         # Text stays editable, and no random name makes two runs' files differ.
@@ -71,11 +90,11 @@ def write_files(
         mpl.rc("legend", frameon=False)
         _answer(page, study)
         _subjects(page, study)
-        _scores(page, study, dataset)
-        _test(page, study)
-        _sites(page, study)
-        _predictions(page, study)
-        _importance(page, study, atlas)
+        findings.add_scores(page, study)
+        findings.add_test(page, study)
+        findings.add_sites(page, study)
+        findings.add_usefulness(page, study)
+        findings.add_importance(page, study, atlas)
     _manuscript(page, study)
     _files(page, study)
     return page.render("Report of a study")
@@ -85,18 +104,107 @@ def summary_html(study: Study) -> str:
     """The answer, the features' added value and the columns' roles, as a notebook shows them."""
     page = Page("", study.simulated)
     _summary(page, study)
-    page.show(tables.roles(study), "What each column was used for.")
+    page.show(roles(study), "What each column was used for.")
     # This class keeps JupyterLab from reading a user's dollar signs as a formula.
     return f'<div class="mathjax_ignore tex2jax_ignore">{"".join(page.html)}</div>'
+
+
+def roles(study: Study) -> pd.DataFrame:
+    """Each `role`, and the `columns` that have it."""
+    found = _column_roles(study).groupby(["use", "block"], sort=False)["column"]
+    rows = [(f"{use}: {block}" if block else use, listed(each)) for (use, block), each in found]
+    return pd.DataFrame(rows, columns=["role", "columns"])
+
+
+def result_rows(study: Study, dataset: str = "own") -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The study's rows of results.csv and of differences.csv, without the column `notebook`."""
+    about = _about(study, dataset)
+    scores = study.scores.assign(**about, **_sizes(study.folds.splits))
+    semi_supervised = [name for name, model in study.models.items() if sees_unlabelled(model)]
+    n_unlabelled = len(study.intake.unlabelled.clusters)
+    scores.loc[scores["method"].isin(semi_supervised), "n_unlabelled"] = n_unlabelled
+    if len(study.by_site):
+        splits = [each.splits[0] for each in site_folds(study.sample, 0).values()]
+        means = mean_over_sets(study.by_site).reset_index().assign(**about, **_sizes(splits))
+        scores = pd.concat([scores, means.assign(protocol=findings.BY_SITE, metric=study.metric)])
+    gaps = study.differences.assign(**about)
+    return scores[SCORE_COLUMNS].round(6), gaps[DIFFERENCE_COLUMNS].round(6)
+
+
+def held_out_rows(study: Study, dataset: str) -> pd.DataFrame:
+    """Every model's prediction for each row of each test fold, as every notebook keeps them."""
+    folds, tables = study.folds, []
+    y = study.sample.outcome.y[folds.rows]
+    tested = {"split": folds.numbers, "row": folds.rows, "truth": y}
+    for (method, variant), lines in study.lines.items():
+        system = {**_about(study, dataset), "method": method, "variant": variant}
+        predicted = 1.0 * (lines > 0) if study.groups else lines
+        tables.append(pd.DataFrame({**system, **tested, "predicted": predicted, "score": lines}))
+    return pd.concat(tables, ignore_index=True)[[*NAMES, *tested, "predicted", "score"]]
+
+
+def table_one(study: Study) -> pd.DataFrame:
+    """Each group's size and characteristics, as mean (SD) or count (%), and how they differ."""
+    sample, table, members = study.sample, study.own.table, _members(study).values()
+    described = sample.covariates.drop(columns=sample.site or [])
+    if study.kind == "score":
+        described[study.plan.outcome] = sample.outcome.y
+    if study.kind == "time":
+        described[study.plan.time] = sample.outcome.time
+    unused = study.plan.unused or {}
+    clinical = [name for name in unused if unused[name] == names.CLINICAL]
+    for name in [name for name in clinical if table.frame[name].dtype == float][:MOST_DESCRIBED]:
+        described[name] = table.floats(name)
+
+    rows = [["subjects", *(str(study.subjects[each].nunique()) for each in members), np.nan, ""]]
+    if study.subjects.duplicated().any():
+        rows.append(["rows", *(str(each.sum()) for each in members), np.nan, ""])
+    for name, column in described.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            levels = column.cat.categories
+            rows += [_row(study, f"{name} {level}", column == level) for level in levels]
+        elif column.count():
+            rows.append(_row(study, f"{name}, mean (SD)", column))
+    blanks = np.isnan(sample.X).mean(axis=1)
+    shares = [f"{blanks[each].mean():.1%}" for each in members]
+    rows.append(["missing feature values", *shares, np.nan, ""])
+    return _by_group(study, "characteristic", rows)
+
+
+def standardised_difference(first: pd.Series, second: pd.Series) -> float:
+    """The difference of two means over the root of the mean of the two variances (Austin 2009).
+
+    >>> standardised_difference(pd.Series([3.0, 5, 7]), pd.Series([0.0, 2, 4]))
+    1.5
+    """
+    # A share p has the variance p(1 − p).
+    ddof = 0 if pd.api.types.is_bool_dtype(first) else 1
+    first, second = first.astype(float), second.astype(float)
+    gap, spread = first.mean() - second.mean(), (first.var(ddof=ddof) + second.var(ddof=ddof)) / 2
+    with np.errstate(divide="ignore"):
+        return float(gap / np.sqrt(spread)) if gap else 0.0
 
 
 def _summary(page: Page, study: Study) -> None:
     page.html.append(f'<p class="finding"><strong>{escape(manuscript.answer(study))}</strong></p>')
     page.text(*manuscript.grounds(study))
-    if study.plan.covariates:
-        covariates = in_a_list(study.plan.covariates)
-        caption = f"What the features add to {covariates}. {tables.unit_sentence(study)}"
-        page.show(tables.added_value_table(study), caption)
+    if not study.plan.covariates:
+        return
+    scores = select(study.scores, metric=study.metric)
+    combined = scores[scores["variant"].str.startswith(COMBINED[1])]
+    alone, whole, *blocks = findings.estimate_cells(pd.concat([scores.head(1), combined]))
+    if study.below_chance:
+        alone += ", counted as chance"
+    sizes = {name: len(each) for name, each in study.plan.blocks.items()}
+    sizes[ALL] = study.sample.X.shape[1]
+    columns = {
+        "features": [f"{name} ({sizes[name]:,})" for name in study.added_value.index],
+        "covariates alone": alone,
+        "with the features": [*blocks, whole],
+        "paired gain": findings.estimate_cells(study.added_value, signed=True),
+    }
+    caption = f"What the features add to {in_a_list(study.plan.covariates)}."
+    page.show(pd.DataFrame(columns), f"{caption} {findings.unit_sentence(study)}")
 
 
 def _answer(page: Page, study: Study) -> None:
@@ -112,30 +220,36 @@ def _answer(page: Page, study: Study) -> None:
 
 
 def _subjects(page: Page, study: Study) -> None:
-    own = study.own
+    own, sample, members = study.own, study.sample, _members(study)
     page.section("Who is in it")
-    flow, repeated = tables.subject_flow(study), study.subjects.duplicated().any()
+    left_out, repeated = manuscript.reasons_left_out(study), study.subjects.duplicated().any()
+    steps = [("found", len(study.subjects) + left_out.sum())]
+    steps += [(f"not compared: {reason}", count) for reason, count in left_out.items()]
+    kept = [f"analysed as {name}" for name in study.group_words] or ["analysed"]
+    steps += [(step, rows.sum()) for step, rows in zip(kept, members.values(), strict=True)]
+    flow = pd.DataFrame(steps, columns=["step", "subjects"])
     shown = flow.rename(columns={"subjects": "rows"}) if repeated else flow
     page.table("flow", flow, "From all who were found to those who were analysed.", shown)
     page.save("left_out", study.left_out)
-    if study.sample.is_clustered:
-        page.text(
-            f"The rows form {counted(study.sample.n_clusters, 'cluster')} by",
-            f"{study.plan.cluster or own.table.subject}. A cluster stays whole in the folds and in",
-            "the test, and counts as one subject in the intervals.",
-        )
-    table, sites = tables.table_one(study), tables.sites_by_group(study)
+
+    table = table_one(study)
     caption = "The subjects, each at their first row." if repeated else "The subjects."
     page.table("table_1", table, caption)
-    page.table("site_by_group", sites, "The subjects of each site.")
-    if study.groups and (table[tables.DIFFERENCE].abs() > IMBALANCE).any():
+    if sample.site:
+        site = sample.covariates[sample.site]
+        sites = _by_group(study, "site", [_row(study, n, site == n) for n in site.cat.categories])
+        page.table("site_by_group", sites.iloc[:, :-1], "The subjects of each site.")
+    if study.groups and (table[DIFFERENCE].abs() > IMBALANCE).any():
         page.text(
             f"A standardised difference beyond ±{IMBALANCE} marks something in which the groups",
             "differ, and which a model could learn in place of the outcome.",
         )
     page.table("in_some_tables", own.table.unmatched, "Subjects who are in only some tables.")
-    page.table("columns", tables.column_roles(study), "Each column's role.", tables.roles(study))
-    missing = tables.missing_values(study)
+    page.table("columns", _column_roles(study), "Each column's role.", roles(study))
+
+    blanks = pd.DataFrame({n: sample.features[rows].isna().sum() for n, rows in members.items()})
+    total = blanks.sum(axis=1).sort_values(ascending=False, kind="stable")
+    missing = blanks.loc[total.index[total > 0]].reset_index(names="feature", allow_duplicates=True)
     caption = "The number of blanks, in the features that have most."
     page.table("missing_values", missing, caption, missing.head(5))
     page.text(*study.notes)
@@ -149,206 +263,7 @@ def _subjects(page: Page, study: Study) -> None:
         page.table("scan_quality", quality.reset_index(), caption, worst.round(2).reset_index())
         outlines = {n: own.scans.outlines[n] for n in quality["fit"].dropna().nsmallest(4).index}
         caption = "The scans that fit least. The outline should follow the edge of each brain."
-        figure = plot_outlines(outlines, quality, page.title)
-        page.figure("scan_outlines", figure, caption)
-
-
-def _scores(page: Page, study: Study, dataset: str) -> None:
-    page.section("What each model scores")
-    if study.plan.covariates:
-        page.text(
-            "Unadjusted features may owe their score to the covariates. Adjusted ones have had the",
-            "covariates removed, and with them the part of the outcome that goes with them. So an",
-            "adjusted score is conservative, and may lie below that of the covariates alone.",
-        )
-    if study.models:
-        page.text(
-            "The further models ran on the same folds, and do not change the answer. The best of a",
-            "table is flattered by luck, and a flexible model can find what is left of a confound.",
-        )
-    scores, gaps = tables.result_rows(study, dataset)
-    caption = "Each model's held-out score and 95% interval. The dotted line is chance."
-    name = "auc_by_method" if study.kind == "groups" else "score_by_method"
-    page.figure(name, figures.plot_models(study), caption)
-    rows = tables.named_systems(study, select(study.scores, metric=study.metric))
-    shown = pd.DataFrame({"model": rows.index, METRIC_WORDS[study.metric]: estimate_cells(rows)})
-    if study.plan.covariates:
-        pairs = tables.named_systems(study, select(study.differences, variant=ADJUSTED))
-        changes = pd.Series(estimate_cells(pairs, signed=True), pairs.index)
-        shown["paired change by adjusting"] = shown["model"].map(changes)
-    page.save("paired_differences", gaps)
-    page.table(
-        "scores", scores[scores["protocol"] != tables.BY_SITE], tables.unit_sentence(study), shown
-    )
-
-
-def _test(page: Page, study: Study) -> None:
-    evidence = study.evidence
-    page.section("Could it be chance?")
-    if evidence.obstacle:
-        page.warn("No test is possible.", evidence.obstacle)
-        return
-    page.text(
-        "The test asks whether the features go with the part of the outcome that the covariates",
-        "leave unexplained. It looks at all features together, and at the strongest one. Its",
-        f"p-value of {study.p_value:.2g} allows for both looks.",
-    )
-    page.save("permutations", evidence.statistics.iloc[1:])
-    count = f"{len(evidence.statistics) - 1:,} {evidence.resampling}"
-    caption = f"The true outcome beside {count}, which show what chance gives."
-    page.figure("permutations", figures.plot_resamples(study), caption)
-    page.find(manuscript.detectable(study))
-
-
-def _sites(page: Page, study: Study) -> None:
-    page.section("Does it hold at another site?")
-    if study.by_site.empty:
-        why = "The covariates name no second site."
-        if study.sample.site:
-            why = "No site could be tested by a model of the others: they have too few outcomes."
-        page.text(why, "So nothing here shows that the result holds elsewhere.")
-        return
-    rows = tables.named_systems(study, study.by_site).rename_axis("model").reset_index()
-    caption = (
-        f"Each site, tested by models that were fitted on the others. {tables.unit_sentence(study)}"
-    )
-    page.table(
-        tables.BY_SITE, study.by_site, caption, side_by_side(rows, ["site", "subjects"], "model")
-    )
-    whole, alone = (select(rows, method=m, variant=v) for m, v in (COMBINED, COVARIATES_ALONE))
-    page.find(
-        f"At a site that the model had not seen, its {METRIC_WORDS[study.metric]} was "
-        f"{whole['value'].mean():.1%} on average, and that of the covariates alone "
-        f"{alone['value'].mean():.1%}."
-    )
-
-
-def _predictions(page: Page, study: Study) -> None:
-    rows = study.held_out
-    page.section("Would it help in a clinic?")
-    page.text(
-        f"This section is about one model, “{tables.system_name(study, *COMBINED)}”, which is also",
-        "the one that is saved. Each row has one held-out prediction, averaged over any repeats.",
-    )
-    if study.answer != "yes":
-        page.warn("The answer is not yes, so the features have not been shown to help with this.")
-    page.save("held_out_predictions", tables.held_out_predictions(study))
-    if study.kind == "groups":
-        _thresholds(page, study, rows)
-        _decisions(page, study, rows)
-    if study.kind == "time":
-        _risks(page, study, rows)
-
-    horizon = study.sample.outcome.horizon
-    bins = clinic.calibration_bins(rows, study.kind, horizon)
-    line = clinic.calibration(rows, study.kind, horizon)
-    page.save("calibration", bins)
-    page.save("calibration_line", line.reset_index(names="term"))
-    caption = "Calibration, in bins of equal size. Right predictions lie on the diagonal."
-    page.figure("calibration", figures.plot_calibration(study, bins), caption)
-    intercept, slope = estimate_cells(line, percent=False)
-    page.find(
-        f"The calibration slope was {slope} and the intercept {intercept}, where 1 and 0 are ideal."
-    )
-    groups = clinic.by_subgroup(rows, study.kind, study.sample.covariates)
-    if len(groups):
-        shown = side_by_side(groups.replace({"metric": METRIC_WORDS}), ["subgroup", "n"], "metric")
-        page.table("subgroups", groups, "The model's scores in subgroups, in percent.", shown)
-
-
-def _thresholds(page: Page, study: Study, rows: pd.DataFrame) -> None:
-    curves = {COMBINED: clinic.roc_table(rows)}
-    if study.plan.covariates:
-        curves[COVARIATES_ALONE] = clinic.roc_table(rows.assign(expected=rows["covariates_alone"]))
-    named = {tables.system_name(study, *system): curve for system, curve in curves.items()}
-    roc = pd.concat(named, names=["method", None]).reset_index(0)
-    page.save("roc", roc)
-    caption = "ROC curves of all folds pooled, with the model's 95% band."
-    page.figure("roc", figures.plot_roc(study, roc), caption)
-    confusion = clinic.confusion_table(rows, study.groups)
-    page.table("confusion", confusion, "Each row is given the more probable group.")
-    scores = select(study.scores, method=COMBINED[0], variant=COMBINED[1]).set_index("metric")
-    found, spared = estimate_cells(scores.loc[["sensitivity", "specificity"]], unit="%")
-    page.find(f"At a probability of 50%, the sensitivity was {found} and the specificity {spared}.")
-    parts = []
-    for wanted in SENSITIVITIES:
-        for prevalence in sorted({rows["y"].mean(), *PREVALENCES}):
-            threshold, worth = clinic.at_sensitivity(rows, wanted, prevalence)
-            about = {"least_sensitivity": wanted, "prevalence": prevalence, "threshold": threshold}
-            parts.append(pd.DataFrame({**about, "metric": worth.index, **worth}))
-    points = pd.concat(parts)
-    index = ["least_sensitivity", "threshold", "prevalence"]
-    shown = side_by_side(points[points["metric"] != "sensitivity"], index, "metric")
-    shown[index] = (100 * shown[index]).round(1)
-    words = {"least_sensitivity": "sensitivity at least", "ppv": "PPV", "npv": "NPV"}
-    caption = (
-        "Thresholds of probability for a chosen sensitivity, with the positive and negative "
-        "predictive values at this cohort's prevalence and at others. All in percent."
-    )
-    page.table("operating_points", points, caption, shown.rename(columns=words))
-
-
-def _decisions(page: Page, study: Study, rows: pd.DataFrame) -> None:
-    curve = clinic.decision_curve(rows)
-    if study.plan.covariates:
-        alone = clinic.decision_curve(rows.assign(expected=rows["covariates_alone"]))
-        curve["covariates_alone"] = alone["net_benefit"]
-    page.save("decision_curve", curve)
-    caption = (
-        "The decision curve, at this cohort's prevalence: patients found, less false alarms "
-        "weighted by the threshold's odds. The model helps where it lies above the other lines."
-    )
-    page.figure("decision_curve", figures.plot_decisions(study, curve), caption)
-
-
-def _risks(page: Page, study: Study, rows: pd.DataFrame) -> None:
-    curves, horizon = clinic.survival_curves(rows), study.sample.outcome.horizon
-    page.save("kaplan_meier", curves)
-    caption = "Kaplan-Meier curves for thirds of the held-out risk, with 95% bands."
-    page.figure("kaplan_meier", figures.plot_survival(study, curves), caption)
-    last = curves[curves["time"] <= horizon].groupby("risk_group", sort=False).last()
-    risks = (1 - last[["survival", "ci_high", "ci_low"]]).set_axis(ESTIMATE, axis="columns")
-    page.save("risk_at_horizon", risks.reset_index().assign(horizon=horizon))
-    thirds = zip(estimate_cells(risks, unit="%"), risks.index.str.replace(" ", "-"), strict=True)
-    each = (f"{risk} in the {group} third" for risk, group in thirds)
-    page.find(
-        f"By the horizon of {horizon:g} ({study.plan.time}), the observed risk of "
-        f"{study.group_words[0]} was {in_a_list(each)}."
-    )
-    page.text(
-        "Any other end of the follow-up counts as censoring. So the risks are overstated if many",
-        "met a competing event first, as those do who die before they could develop dementia.",
-    )
-
-
-def _importance(page: Page, study: Study, atlas: Path | None) -> None:
-    weights = study.importance["weight"]
-    page.section("Which features matter?")
-    page.text(
-        "A weight says how the model uses a feature, not that the outcome changes that feature: it",
-        "may only cancel the noise in another. Folds share most of their subjects, so they agree",
-        "more than new cohorts would.",
-    )
-    if study.answer != "yes":
-        page.warn("The answer is not yes, so these weights may be noise.")
-    page.save("importance", study.importance.reset_index())
-    caption = "The largest weights: their mean and range over the folds."
-    page.figure("importance", figures.plot_importance(study), caption)
-    if not (atlas or may_be_regions(weights.index)):
-        return
-    from alzlearn.imaging.atlas import load_atlas  # these two take seconds to load
-
-    by_region, approximate = values_by_region(weights, load_atlas(atlas).names)
-    if len(by_region):
-        from alzlearn.plots.brains import plot_regions
-
-        caption = "Mean weights. Grey regions have no feature, and other features are not drawn."
-        if approximate:
-            caption += (
-                " FreeSurfer's regions are drawn on the nearest ones of AAL, so only roughly."
-            )
-        figure = plot_regions(by_region, page.title, "weight", atlas=atlas)
-        page.figure("importance_on_brain", figure, caption)
+        page.figure("scan_outlines", plot_outlines(outlines, quality, ""), caption)
 
 
 def _manuscript(page: Page, study: Study) -> None:
@@ -391,3 +306,74 @@ def _files(page: Page, study: Study) -> None:
     links = {purpose: page.links(stems) for purpose, stems in PURPOSES.items()}
     items = "".join(f"<li><strong>{key}:</strong> {each}</li>" for key, each in links.items())
     page.html.append(f"<ul>{items}</ul>")
+
+
+def _column_roles(study: Study) -> pd.DataFrame:
+    plan = study.plan
+    uses = {plan[key]: key for key in ("subject", "outcome", "time") if plan.get(key)}
+    if plan.cluster and plan.cluster != plan.subject:
+        uses[plan.cluster] = "cluster"
+    blocks = {name: block for block, columns in plan.blocks.items() for name in columns}
+    uses |= dict.fromkeys(plan.covariates or [], "covariate") | dict.fromkeys(blocks, "feature")
+    uses |= {name: f"not used: {why}" for name, why in (plan.unused or {}).items()}
+    shown = blocks if len(plan.blocks) > 1 else {}
+    rows = [(name, use, shown.get(name, "")) for name, use in uses.items()]
+    return pd.DataFrame(rows, columns=["column", "use", "block"])
+
+
+def _by_subject(study: Study, held_out: pd.DataFrame) -> pd.DataFrame:
+    """`held_out_rows` for a reader, with the names of subjects and groups."""
+    rows, table = held_out["row"], held_out.rename(columns={"truth": "label"})
+    table = table.drop(columns=["dataset", "task", "setting", "row"])
+    table.insert(0, "subject", study.subjects.to_numpy()[rows])
+    if study.groups:
+        for column in ("label", "predicted"):
+            table[column] = np.where(table[column], *study.groups)
+        ours = table["method"].isin([HEADLINE, COVARIATES_ALONE[0]])
+        table["probability"] = expected(study.kind, table["score"][ours])
+    if study.kind == "time":
+        table = table.assign(predicted=study.sample.outcome.time[rows])
+        return table.rename(columns={"predicted": "time"})
+    return table
+
+
+def _members(study: Study) -> dict[str, np.ndarray]:
+    y = study.sample.outcome.y
+    members = {name: y == 1 - place for place, name in enumerate(study.groups)}
+    return members or {"all": np.ones(len(y), dtype=bool)}
+
+
+def _row(study: Study, name: str, values: pd.Series) -> list:
+    """A row of Table 1. Each subject counts once in a group, however many visits they have."""
+    parts = [values[rows][~study.subjects[rows].duplicated()] for rows in _members(study).values()]
+    gap = standardised_difference(*parts) if study.groups else np.nan
+    return [name, *map(_cell, parts), gap, str(sum(part.isna().sum() for part in parts))]
+
+
+def _cell(values: pd.Series) -> str:
+    if values.dtype == bool:
+        return f"{values.sum()} ({values.mean():.0%})"
+    if values.count() < 2:
+        return ""
+    decimals = max(0, 1 - int(np.floor(np.log10(values.std() or 1))))
+    return f"{values.mean():.{decimals}f} ({values.std():.{decimals}f})"
+
+
+def _by_group(study: Study, first: str, rows: list[list]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=[first, *_members(study), DIFFERENCE, "unknown"]).round(2)
+    return table if study.groups else table.drop(columns=DIFFERENCE)
+
+
+def _about(study: Study, dataset: str) -> dict[str, str]:
+    return {
+        "dataset": dataset,
+        "data_kind": "simulated" if study.simulated else "real",
+        "task": " vs ".join(study.groups) or str(study.plan.outcome),
+        "protocol": f"{study.folds.n_repeats}x{study.folds.n_folds}_fold",
+        "setting": "",
+    }
+
+
+def _sizes(splits: list) -> dict[str, int]:
+    labelled, _, test = np.mean([list(map(len, split)) for split in splits], axis=0)
+    return {"n_labelled": round(labelled), "n_unlabelled": 0, "n_test": round(test)}

@@ -9,23 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from alzlearn.cohort import manuscript
 from alzlearn.cohort.doubts import Question
 from alzlearn.cohort.loading import load_own_data
 from alzlearn.cohort.page import PAGE, PLAN, sparing
 from alzlearn.cohort.predictions_page import with_link
-from alzlearn.cohort.report import write_files
+from alzlearn.cohort.report import held_out_rows, result_rows, roles, write_files, write_results
 from alzlearn.cohort.study import Effort, Study
-from alzlearn.cohort.tables import held_out_predictions, result_rows, roles
 from alzlearn.compute.files import is_unedited, read_ledger, replacing, write_text
 from alzlearn.compute.parallel import use_workers
-from alzlearn.evaluation.results import NAMES
 from alzlearn.report.executed import OWN_COHORT
 from alzlearn.workflow.folders import RunFolders, as_typed
 from alzlearn.workflow.settings import OWN_DATA
-from alzlearn.workflow.store import Stored, describe_inputs, describe_notebook, read_provenance
+from alzlearn.workflow.store import (
+    describe_inputs,
+    describe_notebook,
+    read_provenance,
+    write_provenance,
+)
 
 if TYPE_CHECKING:  # the command starts without IPython
     from alzlearn.workflow.run import Run
@@ -60,11 +62,11 @@ def keep_report(run: "Run", study: Study, dataset: str = "own") -> None:
     if dataset == "own":
         print(manuscript.answer(study), file=sys.stderr)  # which `reproduce` shows at once
     run.note_inputs(study.own.inputs)
-    results, differences = result_rows(study, dataset)
-    run.keep_rows(results, differences)
-    _keep_predictions(run.folder, study, results)
+    run.keep_rows(*result_rows(study, dataset))
+    predictions = held_out_rows(study, dataset)
+    predictions.to_csv(run.folder / "predictions.csv.gz", index=False, float_format="%.6g")
     page = write_files(study, run.exports, dataset=dataset, atlas=run.path("atlas"))
-    write_text(run.exports / PAGE, _linking_predictions(page, run.folders, "../"))
+    write_text(run.exports / PAGE, with_link(page, run.folders.reports, "../"))
 
 
 @contextmanager
@@ -126,28 +128,9 @@ def _has_lessons(folders: RunFolders) -> bool:
     return bool(read_provenance(folders.reports).keys() - {OWN_COHORT})
 
 
-def _keep_predictions(folder: Path, study: Study, results: pd.DataFrame) -> None:
-    """Write each test row's prediction in the form that every notebook has."""
-    table, rows = held_out_predictions(study), np.tile(study.folds.rows, len(study.lines))
-    truth, predicted = study.sample.outcome.y[rows], table["score"]
-    if study.groups:
-        truth, predicted = truth.astype(int), 1 * (predicted > 0)
-    about = results[["dataset", "task", "setting"]].iloc[0].to_dict()
-    table = table.assign(**about, row=rows, truth=truth, predicted=predicted)
-    columns = [*NAMES, "split", "row", "truth", "predicted", "score"]
-    table[columns].to_csv(folder / "predictions.csv.gz", index=False, float_format="%.6g")
-
-
-def _linking_predictions(page: str, folders: RunFolders, up: str) -> str:
-    return with_link(page, up) if (folders.reports / "predictions.html").exists() else page
-
-
 def _publish(folders: RunFolders, study: Study, settings: Mapping[str, Any]) -> None:
     provenance = describe_notebook(folders.root, {**vars(study.effort), **settings})
     provenance["inputs"] = describe_inputs(study.own.inputs)
-    results, differences = result_rows(study)
-    for table in (results, differences):
-        table.insert(0, "notebook", OWN_COHORT)
     atlas = Path(settings["atlas"]) if "atlas" in settings else None
     folders.create()
     # What notebook 08 left in this run goes too, or `reproduce` would take it for up to date.
@@ -156,5 +139,6 @@ def _publish(folders: RunFolders, study: Study, settings: Mapping[str, Any]) -> 
         sparing(folders.reports, study.own.inputs, (OWN_COHORT, "plan")) as draft,
     ):
         page = write_files(study, draft / OWN_COHORT, f"{OWN_COHORT}/", atlas=atlas)
-        write_text(draft / PAGE, _linking_predictions(page, folders, ""))
-        Stored(results, differences, {OWN_COHORT: provenance}).write(draft)
+        write_text(draft / PAGE, with_link(page, folders.reports, ""))
+        write_results(study, draft)
+        write_provenance(draft, {OWN_COHORT: provenance})

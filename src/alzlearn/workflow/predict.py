@@ -13,7 +13,7 @@ from alzlearn.cohort import prediction, predictions_page
 from alzlearn.cohort.names import values_by_region
 from alzlearn.cohort.page import PAGE
 from alzlearn.cohort.prediction import Predictions, apply_model
-from alzlearn.cohort.predictions_page import PICTURES, RECALIBRATED, with_link
+from alzlearn.cohort.predictions_page import HTML, PICTURES, RECALIBRATED, with_link
 from alzlearn.cohort.saved import MODEL_FILE, SavedModel, load_model
 from alzlearn.compute.files import (
     is_unedited,
@@ -34,7 +34,7 @@ if TYPE_CHECKING:  # a table is predicted without the libraries that read and dr
     from alzlearn.imaging.pipeline import ProcessedScans
 
 OUTPUT = "predictions"
-TABLE, HTML, Z_SCORES = f"{OUTPUT}.csv", f"{OUTPUT}.html", f"{OUTPUT}/z_scores.csv"
+TABLE, Z_SCORES = f"{OUTPUT}.csv", f"{OUTPUT}/z_scores.csv"
 # One colour scale for everyone, so that an ordinary brain looks pale.
 Z_LIMIT = 6.0
 
@@ -118,7 +118,7 @@ def _link_reports(reports: Path) -> None:
         if is_unedited(home, name, read_ledger(home)):
             up = "" if home / name == reports / PAGE else "../"
             with replacing(home, outdated=()) as draft:
-                write_text(draft / name, with_link((home / name).read_text("utf-8"), up))
+                write_text(draft / name, with_link((home / name).read_text("utf-8"), reports, up))
 
 
 def _predict_scans(
