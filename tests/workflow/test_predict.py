@@ -84,6 +84,7 @@ def test_a_score_and_a_time_get_their_pages(folders, roles, words):
     study.model.write(folders.root / "other.json")
     found, page = predict(folders, followed(NEW), model=folders.root / "other.json")
     assert found["predicted"].notna().all() and words in page.text and "Recalibration" in page.text
+    assert page.select_one("figure img")["alt"].startswith("Calibration")
 
 
 def test_a_new_sites_recalibrated_model_can_be_used(folders):
