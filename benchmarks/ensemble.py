@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from alzlearn import ManifoldEnsemble
-from alzlearn.baselines.svm import TunedSVM
+from alzlearn.baselines.classical import TunedSVM
 from alzlearn.compute.files import package_file
 from alzlearn.datasets.packaged import BENCHMARKS, Benchmark, load_benchmark
 from benchmarks.harness import Figure, only_on, race

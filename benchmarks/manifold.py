@@ -12,7 +12,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 import alzlearn
-from alzlearn.baselines.svm import TunedSVM
+from alzlearn.baselines.classical import TunedSVM
 from alzlearn.datasets.images import load_images
 from alzlearn.datasets.packaged import load_benchmark, load_csf
 from alzlearn.manifold.classifiers import RATIOS

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
-from alzlearn.baselines.svm import MatrixSVC
+from alzlearn.baselines.classical import MatrixSVC
 
 
 @pytest.mark.parametrize("n", [50, 600])

@@ -4,8 +4,7 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.semi_supervised import LabelSpreading
 
-from alzlearn.baselines.semi_supervised import TunedSelfTraining, TunedSpreading, held_out_votes
-from alzlearn.baselines.svm import TunedSVM
+from alzlearn.baselines.classical import TunedSelfTraining, TunedSpreading, TunedSVM, held_out_votes
 from alzlearn.manifold.kernels import normalised_laplacian
 
 

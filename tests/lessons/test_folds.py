@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from alzlearn import DDL, NDDL
-from alzlearn.baselines.svm import MatrixSVC
+from alzlearn.baselines.classical import MatrixSVC
 from alzlearn.datasets import load_csf
 from alzlearn.dictionary import DictionaryClassifier
 from alzlearn.evaluation import Method, cohort_task, evaluate, repeated_folds, scores, select

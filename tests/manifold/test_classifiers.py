@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from alzlearn import MLAR, ForestAffinity, LapSVM
-from alzlearn.baselines.svm import TunedSVM
+from alzlearn.baselines.classical import TunedSVM
 from alzlearn.manifold import classifiers, tuning
 from alzlearn.manifold.kernels import normalised_laplacian
 from alzlearn.manifold.reference import laplacian_svm, modified_kernel

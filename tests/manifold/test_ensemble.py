@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from alzlearn import ManifoldEnsemble
-from alzlearn.baselines.svm import TunedSVM
+from alzlearn.baselines.classical import TunedSVM
 from alzlearn.compute.checks import MAX_ROWS
 from alzlearn.datasets.packaged import load_csf
 from alzlearn.manifold.ensemble import classifier as ensemble

@@ -7,9 +7,8 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 from alzlearn import MLAR, LapSVM, ManifoldEnsemble
+from alzlearn.baselines.classical import TunedSelfTraining, TunedSpreading, TunedSVM
 from alzlearn.baselines.multikernel import MultiKernelSVM
-from alzlearn.baselines.semi_supervised import TunedSelfTraining, TunedSpreading
-from alzlearn.baselines.svm import TunedSVM
 
 SEMI_SUPERVISED = [
     MLAR(n_trees=10, random_state=0),

@@ -14,7 +14,7 @@ def test_words_tables_and_pictures_do_not_wait_for_libraries_that_they_do_not_us
     script = """
 import sys, pandas, alzlearn.plots.words
 assert "matplotlib" not in sys.modules
-from alzlearn.plots import display, score_figures, style
+from alzlearn.plots import display, style
 style.use_style()
 display.table_html(pandas.DataFrame([1]), "One")
 style.as_png(style.panels(1, (1, 1))[0])

@@ -6,13 +6,16 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from builders.project import copy_project, make, write_notebook
 
 from alzlearn.__main__ import main
 from alzlearn.compute.cache import cache_file, cached
 from alzlearn.compute.files import write_text
+from alzlearn.workflow.reproduce import _end_kernels
 from alzlearn.workflow.run import Run
 from alzlearn.workflow.store import Stored
 
@@ -228,3 +231,14 @@ def test_papermill_alone_gets_the_same_checks(project, notebook, words, message)
     ]
     failed = subprocess.run(command, cwd=project, capture_output=True, text=True)
     assert failed.returncode != 0 and message in failed.stderr
+
+
+def test_a_failed_run_ends_its_kernels_and_no_process_that_it_did_not_start():
+    sleeping = [sys.executable, "-c", "import time; time.sleep(60)"]
+    with subprocess.Popen(sleeping) as bystander, ThreadPoolExecutor() as threads:
+        others = set(psutil.Process().children())
+        kernel = threads.submit(subprocess.call, sleeping)
+        _end_kernels([kernel], others)
+        survived = bystander.poll() is None
+        bystander.kill()
+    assert survived and kernel.result() != 0

@@ -1,3 +1,7 @@
+from .classical import MatrixSVC as MatrixSVC
+from .classical import TunedSelfTraining as TunedSelfTraining
+from .classical import TunedSpreading as TunedSpreading
+from .classical import TunedSVM as TunedSVM
 from .cnn import CNN as CNN
 from .multikernel import MultiKernelSVM as MultiKernelSVM
 from .robust import RobustDeepModel as RobustDeepModel

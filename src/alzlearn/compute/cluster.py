@@ -14,7 +14,7 @@ from uuid import uuid4
 import cloudpickle
 from joblib import Parallel, delayed
 
-from alzlearn.compute.fingerprint import code_fingerprint
+from alzlearn.compute.cache import code_fingerprint
 from alzlearn.compute.parallel import Mapper, limit_threads
 
 # The environment variable that gives notebooks the scheduler's address.

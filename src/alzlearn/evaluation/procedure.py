@@ -11,8 +11,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from alzlearn.compute.cache import cache_file, cached
-from alzlearn.compute.fingerprint import edited_since_start, pickle_with_modules, trace_code
+from alzlearn.compute.cache import (
+    cache_file,
+    cached,
+    edited_since_start,
+    pickle_with_modules,
+    trace_code,
+)
 from alzlearn.compute.parallel import parallel_map
 from alzlearn.dictionary.noise import Noise
 from alzlearn.evaluation.fitting import Fit, fit_and_predict

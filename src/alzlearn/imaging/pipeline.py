@@ -13,9 +13,8 @@ import pandas as pd
 from nibabel import Nifti1Image
 from nibabel.spatialimages import SpatialImage
 
-from alzlearn.compute.cache import cache_file, cached
+from alzlearn.compute.cache import cache_file, cached, code_fingerprint
 from alzlearn.compute.files import file_digest
-from alzlearn.compute.fingerprint import code_fingerprint
 from alzlearn.compute.parallel import parallel_map, thread_map
 from alzlearn.imaging import quality
 from alzlearn.imaging.atlas import aal, load_atlas, reference_level

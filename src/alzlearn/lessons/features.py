@@ -119,12 +119,13 @@ def plot_features(cohort: Cohort, titles: Mapping[str, str], unit: str) -> Figur
     figure, axes = panels(len(titles), (3.1, 2.4), title=cohort_label(cohort))
     groups = _in_order(cohort.groups)
     colours = {"HC": BLUE, "AD": RED, "impaired": RED}
-    palette = {group: colours.get(group, GREY) for group in groups.categories}
+    shades = [colours.get(group, GREY) for group in groups]
+    places = groups.codes + np.random.default_rng(0).uniform(-0.1, 0.1, len(groups))
+    tilt = 45 if len(groups.categories) > 3 else 0
     for ax, (column, title) in zip(axes, titles.items(), strict=True):
-        shared = {"x": groups, "y": cohort.features[column].to_numpy(), "ax": ax}
-        sns.boxplot(**shared, color="white", showfliers=False)
-        sns.stripplot(**shared, hue=groups, palette=palette, size=2.5, alpha=0.7, legend=False)
-        tilt = 45 if len(palette) > 3 else 0
+        values = cohort.features[column].to_numpy()
+        sns.boxplot(x=groups, y=values, color="white", showfliers=False, ax=ax)
+        ax.scatter(places, values, 6, shades, alpha=0.7, linewidth=0, zorder=3)
         ax.set_xticks(ax.get_xticks(), groups.categories, rotation=tilt, parse_math=False)
         ax.set_title(title, parse_math=False)
         ax.set_ylabel(unit)

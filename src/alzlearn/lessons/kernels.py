@@ -27,8 +27,7 @@ from alzlearn.evaluation.tasks import Task
 from alzlearn.lessons.checking import call, check, expect
 from alzlearn.lessons.forests import affinity, draw_links, grow_tree, laplacian
 from alzlearn.manifold.reference import laplacian_svm
-from alzlearn.plots.score_figures import draw_roc
-from alzlearn.plots.style import BLUE, CLASS_COLOURS, GREY, RED, colour, panels
+from alzlearn.plots.style import BLUE, CLASS_COLOURS, GREY, RED, colour, draw_roc, panels
 from alzlearn.plots.words import with_labels
 
 TOY_AXES = {"xticks": [], "yticks": [], "xlabel": "feature 1", "ylabel": "feature 2"}

@@ -1,4 +1,3 @@
-from .brains import plot_regions as plot_regions
 from .cohorts import cohort_label as cohort_label
 from .cohorts import pet_tasks as pet_tasks
 from .cohorts import real_tasks as real_tasks

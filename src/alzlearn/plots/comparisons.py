@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 
 from alzlearn.evaluation.results import ESTIMATE, pick_metrics, select
 from alzlearn.plots.display import show_table
-from alzlearn.plots.score_figures import draw_intervals
-from alzlearn.plots.style import colour, panels
+from alzlearn.plots.style import colour, draw_intervals, panels
 from alzlearn.plots.words import (
     METRIC_NAMES,
     PROTOCOL_NAMES,

@@ -1,4 +1,4 @@
-"""Quality pictures: each registered scan under the outline of the MNI brain."""
+"""Slices of the brain: registered scans under its outline, and a value for each region."""
 
 import hashlib
 import re
@@ -9,12 +9,18 @@ from pathlib import Path
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from alzlearn.compute.files import atomic_path
+from alzlearn.imaging.atlas import load_atlas
+from alzlearn.imaging.grid import mni_image
 from alzlearn.imaging.quality import brain_outline
+from alzlearn.imaging.templates import stand_in_template
 
 MAX_ON_A_SHEET = 24
+_LEVELS_MM = (-30, -12, 8, 30, 48)
 
 
 def plot_outlines(
@@ -108,3 +114,50 @@ def _side_by_side(planes: tuple[np.ndarray, ...], fill: float) -> np.ndarray:
     height = max(len(plane) for plane in planes)
     padded = [np.pad(p, [(0, height - len(p)), (0, 0)], constant_values=fill) for p in planes]
     return np.hstack(padded).astype(float)
+
+
+def plot_regions(
+    values: pd.Series,
+    title: str,
+    label: str,
+    *,
+    atlas: Path | None = None,
+    limit: float | None = None,
+) -> Figure:
+    """Colour each region by its value: blue below zero, red above, grey where there is none.
+
+    `values` is indexed by region name, such as "Precuneus_L". The colour scale ends at `limit`,
+    by default the largest value.
+    """
+    from nilearn import plotting  # slow to load
+
+    regions = load_atlas(atlas)
+    values = values.rename(index=str)
+    if unknown := [name for name in values.index if name not in regions.names]:
+        raise ValueError(f"{unknown[0]!r} is not a region's name, such as {regions.names[0]!r}.")
+    by_region = values.reindex(regions.names).to_numpy(dtype=float)
+    limit = limit or float(np.abs(by_region[np.isfinite(by_region)]).max(initial=0)) or 1.0
+    # nilearn leaves zeros transparent, so a true zero is nudged and a missing value becomes one.
+    by_region = np.nan_to_num(np.where(by_region == 0, 1e-4 * limit, by_region))
+    figure = Figure(figsize=(11, 3.1), facecolor="white")
+    display = plotting.plot_img(
+        mni_image(regions.paint(by_region / limit)),
+        display_mode="z",
+        cut_coords=_LEVELS_MM,
+        bg_img=mni_image(regions.paint(np.ones(len(by_region)))),
+        bg_vmin=-1,
+        bg_vmax=2,
+        axes=figure.add_axes((0, 0, 0.9, 0.88)),
+        cmap="RdBu_r",
+        vmin=-1,
+        vmax=1,
+        threshold=1e-6,
+        resampling_interpolation="nearest",
+        black_bg=False,
+        colorbar=False,
+    )
+    display.add_contours(stand_in_template(), levels=[1.0], colors="0.3", linewidths=0.5)
+    scale = ScalarMappable(Normalize(-limit, limit), "RdBu_r")
+    figure.colorbar(scale, cax=figure.add_axes((0.91, 0.1, 0.015, 0.75)), label=label)
+    figure.suptitle(title, parse_math=False)
+    return figure

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from alzlearn.evaluation.results import ESTIMATE, mean_over_sets, pick_metrics, select
 from alzlearn.evaluation.tasks import AD_VS_HC
 from alzlearn.plots.display import Link, table_html
-from alzlearn.plots.score_figures import draw_intervals
-from alzlearn.plots.style import GREY, as_png, colour, panels
+from alzlearn.plots.style import GREY, as_png, colour, draw_intervals, panels
 from alzlearn.plots.words import (
     DATA_NAMES,
     METRIC_NAMES,

@@ -15,9 +15,9 @@ from typing import Any
 import joblib
 import yaml
 
+from alzlearn.compute.cache import code_fingerprint, imported_modules
 from alzlearn.compute.cluster import ADDRESS
 from alzlearn.compute.files import file_digest, read_ledger, write_text
-from alzlearn.compute.fingerprint import code_fingerprint, imported_modules
 from alzlearn.report.executed import Notebook, declared, notebook_paths, tagged
 from alzlearn.workflow.folders import EXECUTED, RECORDED, RunFolders
 from alzlearn.workflow.settings import OWN_DATA, PATHS
@@ -73,7 +73,9 @@ def plan(folders: RunFolders, profile: str, settings: Mapping[str, Any]) -> list
     steps: dict[str, Step] = {}
     state_of = cache(_state_of_input)
     package = Path(__file__).parent.parent
-    package_data = sorted([*package.glob("*/*.csv"), *package.glob("report/templates/*")])
+    package_data = sorted(
+        [*package.glob("*/*.csv"), *package.glob("*/*.yml"), *package.glob("report/templates/*")]
+    )
     # A notebook can import from where make starts it, and from where JupyterLab does.
     beside = [root, root / "notebooks"]
     given = {"run_name": folders.name, **settings}

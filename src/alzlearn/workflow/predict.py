@@ -188,7 +188,7 @@ def _write_pictures(
 
 def _write_z_map(job: tuple[Path, pd.Series], title: str, atlas: Path | None) -> None:
     from alzlearn.imaging.atlas import load_atlas
-    from alzlearn.plots.brains import plot_regions
+    from alzlearn.report.brains import plot_regions
 
     path, z_scores = job
     by_region = values_by_region(z_scores, load_atlas(atlas).names)[0]

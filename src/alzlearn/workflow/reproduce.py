@@ -107,7 +107,7 @@ def _execute_all(folders: RunFolders, steps: list[Step]) -> None:
         waiting.reverse()
     running: dict[Future, tuple[str, int]] = {}
     with chdir(folders.root), ThreadPoolExecutor(free) as threads, ExitStack() as afterwards:
-        afterwards.callback(_end_kernels, running)
+        afterwards.callback(_end_kernels, running, set(psutil.Process().children()))
         while unfinished:
             ready = [step for step in waiting if not unfinished & set(step.needs)]
             if ready and free:
@@ -127,12 +127,14 @@ def _execute_all(folders: RunFolders, steps: list[Step]) -> None:
                 free += jobs
 
 
-def _end_kernels(running: Collection[Future]) -> None:
+def _end_kernels(running: Collection[Future], others: set[psutil.Process]) -> None:
     """After a failure or Ctrl-C, end the kernels for which the other threads still wait."""
     while wait(running, timeout=0.1).not_done:
-        for process in psutil.Process().children(recursive=True):
+        # A shell that started this command may have left it `others`, such as a Dask scheduler.
+        for kernel in set(psutil.Process().children()) - others:
             with suppress(psutil.NoSuchProcess):  # it has just ended
-                process.terminate()
+                for process in (*kernel.children(recursive=True), kernel):
+                    process.terminate()
 
 
 def _execute(folders: RunFolders, step: Step, jobs: int, reports: Path) -> None:

@@ -1,8 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from alzlearn.plots.score_figures import draw_calibration, draw_intervals, draw_roc
-from alzlearn.plots.style import as_png, panels
+from alzlearn.plots.style import as_png, draw_calibration, draw_intervals, draw_roc, panels
 
 ESTIMATE = {"value": [0.7], "ci_low": [0.6], "ci_high": [0.9]}
 NOT_A_FORMULA = r"$\nonsense$"

@@ -5,7 +5,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from alzlearn.imaging.quality import outline_planes
 from alzlearn.imaging.templates import stand_in_values
-from alzlearn.plots import brains
+from alzlearn.report import brains
 from alzlearn.report.brains import plot_outlines, write_outlines
 
 

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from alzlearn.compute import fingerprint
+from alzlearn.compute import cache
+from alzlearn.compute.cache import code_fingerprint, trace_code
 from alzlearn.compute.files import write_text
-from alzlearn.compute.fingerprint import code_fingerprint, trace_code
 
 SOURCES = {
     "__init__.py": "",
@@ -22,16 +22,16 @@ SOURCES = {
 @pytest.fixture
 def digest(tmp_path, monkeypatch):
     """The fingerprint of a module of a small package, after writing some of its files."""
-    monkeypatch.setattr(fingerprint, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(cache, "_PACKAGE", tmp_path)
 
     def after(sources):
         for name, source in sources.items():
             write_text(tmp_path / name, source)
-        fingerprint._our_module.cache_clear()
+        cache._our_module.cache_clear()
         return code_fingerprint(["alzlearn.a"])
 
     yield after
-    fingerprint._our_module.cache_clear()
+    cache._our_module.cache_clear()
 
 
 @pytest.mark.parametrize("name", [name for name in SOURCES if name.endswith(".py")])
@@ -54,8 +54,8 @@ def test_a_librarys_version_counts(tmp_path, monkeypatch):
     for version in ("1.0", "1.1"):
         metadata = f"Name: other-name\nVersion: {version}"
         write_text(site / "other_name-1.dist-info" / "METADATA", metadata)
-        fingerprint._library_version.cache_clear()
-        fingerprint._distributions.cache_clear()
+        cache._library_version.cache_clear()
+        cache._distributions.cache_clear()
         digest, own_files = trace_code(["shelf"])
         digests.add(digest)
     assert len(digests) == 2 and not own_files
