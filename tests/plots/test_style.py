@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from alzlearn.plots.style import as_png, draw_calibration, draw_intervals, draw_roc, panels
+from alzlearn.plots.style import as_png, draw_intervals, draw_roc, panels
 
 ESTIMATE = {"value": [0.7], "ci_low": [0.6], "ci_high": [0.9]}
 NOT_A_FORMULA = r"$\nonsense$"
@@ -26,9 +26,8 @@ def test_a_roc_curve_has_a_band_only_where_its_table_has_one():
 
 
 def test_a_users_dollar_signs_stay_text():
-    figure, axes = panels(3, (3, 3))
+    figure, axes = panels(2, (3, 3))
     table = pd.DataFrame(ESTIMATE, [NOT_A_FORMULA])
     draw_intervals(axes[0], table)
     draw_roc(axes[1], table.assign(false_positive_rate=0.2, sensitivity=0.7), NOT_A_FORMULA)
-    draw_calibration(axes[2], table.assign(predicted=0.5, observed=0.7), NOT_A_FORMULA)
     assert as_png(figure).startswith(b"\x89PNG")

@@ -15,8 +15,18 @@ from alzlearn.cohort.page import Page, titled
 from alzlearn.cohort.predictions_page import CALIBRATION, MOST_DOTS, plot_calibration
 from alzlearn.cohort.study import Study
 from alzlearn.evaluation.results import ESTIMATE, select
-from alzlearn.plots.score_figures import draw_intervals, draw_roc
-from alzlearn.plots.style import BLUE, FAINT, GREEN, GREY, ORANGE, RED, legend_below, panels
+from alzlearn.plots.style import (
+    BLUE,
+    FAINT,
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    draw_intervals,
+    draw_roc,
+    legend_below,
+    panels,
+)
 from alzlearn.plots.words import estimate_text, in_a_list
 
 BY_SITE = "leave_one_site_out"
@@ -174,7 +184,7 @@ def add_importance(page: Page, study: Study, atlas: Path | None) -> None:
 
     by_region, approximate = values_by_region(weights, load_atlas(atlas).names)
     if len(by_region):
-        from alzlearn.plots.brains import plot_regions
+        from alzlearn.report.brains import plot_regions
 
         caption = "Mean weights. Grey regions have no feature, and other features are not drawn."
         if approximate:

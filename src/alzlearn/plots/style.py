@@ -111,7 +111,8 @@ def draw_intervals(
 def draw_roc(ax: Axes, curve: pd.DataFrame, label: str, color: str = BLUE, line: str = "-") -> None:
     """Add a curve of `sensitivity` by `false_positive_rate`. `ci_low` and `ci_high` give a band."""
     if not ax.lines:
-        _unit_square(ax, "100 − specificity (%)", "sensitivity (%)")
+        ax.plot([0, 100], [0, 100], color=FAINT, zorder=0)
+        ax.set(xlabel="100 − specificity (%)", ylabel="sensitivity (%)", aspect="equal")
     curve = 100 * curve
     rates = curve["false_positive_rate"]
     ax.plot([0, *rates], [0, *curve["sensitivity"]], line, color=color, label=label)
@@ -120,18 +121,3 @@ def draw_roc(ax: Axes, curve: pd.DataFrame, label: str, color: str = BLUE, line:
     legend = ax.legend(loc="lower right", fontsize="small", framealpha=0.85, edgecolor="none")
     for text in legend.get_texts():
         text.set_parse_math(False)
-
-
-def draw_calibration(ax: Axes, bins: pd.DataFrame, positive: str = "positive") -> None:
-    """Each bin's `observed` share, from `ci_low` to `ci_high`, by its `predicted` probability."""
-    _unit_square(ax, f"predicted probability of {positive} (%)", f"share labelled {positive} (%)")
-    x, y, low, high = 100 * bins[["predicted", "observed", "ci_low", "ci_high"]].to_numpy().T
-    ax.vlines(x, low, high, color=BLUE, alpha=0.5)
-    ax.scatter(x, y, color=BLUE)
-
-
-def _unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
-    ax.plot([0, 100], [0, 100], color=FAINT, zorder=0)
-    ax.set_xlabel(xlabel, parse_math=False)
-    ax.set_ylabel(ylabel, parse_math=False)
-    ax.set_aspect("equal")
