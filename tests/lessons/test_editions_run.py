@@ -70,7 +70,7 @@ def test_the_nearest_neighbour_memorises_and_the_line_does_not(lesson):
 
 
 def test_the_mean_of_the_folds_has_less_luck_than_one_of_them(lesson):
-    one, five = map(np.std, lesson(FIRST_STEPS).tries.values())
+    one, five = lesson(FIRST_STEPS).tries.std()
     assert five < one / 3
 
 
@@ -78,7 +78,8 @@ def test_two_proteins_give_most_of_the_lead_over_age_and_sex(lesson):
     ran = lesson(FIRST_STEPS)
     auc = ran.auc.set_index("variant")["value"]
     lead = auc - auc["age_and_sex"]
-    assert ran.gap.ci_low > 0 and lead["two_proteins"] > lead["default"] / 2 and ran.y.sum() < 100
+    assert "is clearly ahead" in ran.signal
+    assert lead["two_proteins"] > lead["default"] / 2 and ran.y.sum() < 100
 
 
 def test_noise_scores_well_only_with_the_leak(lesson):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psutil
 import pytest
@@ -148,7 +149,11 @@ def test_a_later_page_never_looks_current_after_an_earlier_notebook_has_changed(
 def test_a_second_run_of_one_name_is_refused_and_ctrl_c_ends_the_first_in_one_line(project):
     write_notebook(project, "01_first", "import time\ntime.sleep(600)")
     command = [sys.executable, "-m", "alzlearn", "reproduce"]
-    with subprocess.Popen(command, cwd=project, stderr=subprocess.PIPE, text=True) as first:
+    # Tests that were started in the background would hand down a deafness to Ctrl-C.
+    hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, cwd=project, stderr=subprocess.PIPE, text=True, preexec_fn=hearing
+    ) as first:
         try:
             deadline = time.monotonic() + 120
             while not (project / "ran.log").exists():
