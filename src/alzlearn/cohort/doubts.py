@@ -73,11 +73,12 @@ def _against_a_yes(intake: Intake) -> Iterator[Trial]:
             if not is_known and _may_be_codes(values):
                 aside.append(name)
     odd, are_few = _odd_features(intake) if stated.features is None else ([], False)
-    aside = _most_linked(sample, _as_covariates(intake, aside), LINKED)
-    odd = _most_linked(sample, _as_covariates(intake, odd), STANDS_OUT)
+    values = _as_covariates(intake, aside + odd)
+    aside = _most_linked(sample, {name: values[name] for name in aside}, LINKED)
+    odd = _most_linked(sample, {name: values[name] for name in odd}, STANDS_OUT)
     if aside and not odd:
         # A confound also moves the features. Adjusting for other risk factors only costs power.
-        suspects = _as_covariates(intake, aside)
+        suspects = {name: values[name] for name in aside}
         if not any(_most_linked(s, suspects, STANDS_OUT) for s in _evidence_as_outcome(sample)):
             return
 
@@ -89,7 +90,7 @@ def _against_a_yes(intake: Intake) -> Iterator[Trial]:
         if features.empty:
             continue
         adjusted = [name for name in columns if stated.covariates is None or name in aside]
-        covariates = sample.covariates.assign(**_as_covariates(intake, adjusted))
+        covariates = sample.covariates.assign(**{name: values[name] for name in adjusted})
         other = replace(sample, features=features, covariates=covariates)
         yield columns, other, "Adjusted for that" if adjusted else "Without that feature"
 

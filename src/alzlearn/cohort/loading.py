@@ -241,8 +241,9 @@ def _from_adni(folder: Path, pool_freesurfer: bool, plan: Plan, how: "ScanPipeli
     contents = read_contents(folder, pool_freesurfer)
     pet, processed, missing, inputs = None, None, list(contents.missing), list(contents.tables)
     if contents.scans:
-        found = contents.scans, contents.subjects, contents.no_scan, contents.notes
-        pet, processed, files = how.measure("adni", *found)
+        pet, processed, files = how.measure(
+            "adni", contents.scans, contents.subjects, contents.no_scan, contents.notes
+        )
         inputs += files
         if pet.features.empty:
             pet = None

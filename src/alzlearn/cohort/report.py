@@ -23,6 +23,7 @@ from alzlearn.evaluation.results import (
     NAMES,
     SCORE_COLUMNS,
     mean_over_sets,
+    mean_sizes,
     select,
 )
 from alzlearn.plots.style import use_style
@@ -119,13 +120,13 @@ def roles(study: Study) -> pd.DataFrame:
 def result_rows(study: Study, dataset: str = "own") -> tuple[pd.DataFrame, pd.DataFrame]:
     """The study's rows of results.csv and of differences.csv, without the column `notebook`."""
     about = _about(study, dataset)
-    scores = study.scores.assign(**about, **_sizes(study.folds.splits))
+    scores = study.scores.assign(**about, **mean_sizes(study.folds.splits))
     semi_supervised = [name for name, model in study.models.items() if sees_unlabelled(model)]
     n_unlabelled = len(study.intake.unlabelled.clusters)
     scores.loc[scores["method"].isin(semi_supervised), "n_unlabelled"] = n_unlabelled
     if len(study.by_site):
         splits = [each.splits[0] for each in site_folds(study.sample, 0).values()]
-        means = mean_over_sets(study.by_site).reset_index().assign(**about, **_sizes(splits))
+        means = mean_over_sets(study.by_site).reset_index().assign(**about, **mean_sizes(splits))
         scores = pd.concat([scores, means.assign(protocol=findings.BY_SITE, metric=study.metric)])
     gaps = study.differences.assign(**about)
     return scores[SCORE_COLUMNS].round(6), gaps[DIFFERENCE_COLUMNS].round(6)
@@ -372,8 +373,3 @@ def _about(study: Study, dataset: str) -> dict[str, str]:
         "protocol": f"{study.folds.n_repeats}x{study.folds.n_folds}_fold",
         "setting": "",
     }
-
-
-def _sizes(splits: list) -> dict[str, int]:
-    labelled, _, test = np.mean([list(map(len, split)) for split in splits], axis=0)
-    return {"n_labelled": round(labelled), "n_unlabelled": 0, "n_test": round(test)}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from alzlearn.evaluation.intervals import METRICS, score_interval
 from alzlearn.evaluation.procedure import Outcome
+from alzlearn.evaluation.protocols import Split
 
 NAMES = ["dataset", "data_kind", "task", "protocol", "method", "variant", "setting"]
 SIZES = ["n_labelled", "n_unlabelled", "n_test"]
@@ -20,6 +21,12 @@ def names(outcome: Outcome) -> tuple[str, ...]:
     experiment, method = outcome.experiment, outcome.method
     data = (experiment.task.dataset, experiment.task.data_kind, experiment.task.name)
     return (*data, experiment.protocol, method.name, method.variant, outcome.setting)
+
+
+def mean_sizes(splits: Sequence[Split], sees_unlabelled: bool = False) -> dict[str, int]:
+    """The values of SIZES. Unlabelled rows count only for a method that sees them."""
+    labelled, unlabelled, test = map(round, np.mean([list(map(len, s)) for s in splits], axis=0))
+    return dict(zip(SIZES, (labelled, unlabelled * sees_unlabelled, test), strict=True))
 
 
 def scores(outcomes: Iterable[Outcome]) -> pd.DataFrame:
@@ -47,11 +54,12 @@ def scores(outcomes: Iterable[Outcome]) -> pd.DataFrame:
     >>> table["metric"].tolist()
     ['accuracy', 'balanced_accuracy', 'sensitivity', 'specificity', 'auc']
     """
-    rows = [
-        (*names(outcome), *_sizes(outcome), metric, *score_interval(outcome, metric))
-        for outcome in outcomes
-        for metric in _metrics(outcome)
-    ]
+    rows = []
+    for outcome in outcomes:
+        sizes = mean_sizes(outcome.experiment.splits, outcome.method.sees_unlabelled)
+        for metric in _metrics(outcome):
+            estimate = score_interval(outcome, metric)
+            rows.append((*names(outcome), *sizes.values(), metric, *estimate))
     return pd.DataFrame(rows, columns=SCORE_COLUMNS).round(6)
 
 
@@ -101,9 +109,3 @@ def mean_over_sets(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _metrics(outcome: Outcome) -> Sequence[str]:
     return METRICS if outcome.experiment.task.y.max() == 1 else ["accuracy"]
-
-
-def _sizes(outcome: Outcome) -> tuple[int, int, int]:
-    sizes = np.mean([[len(rows) for rows in split] for split in outcome.experiment.splits], axis=0)
-    labelled, unlabelled, test = (round(size) for size in sizes)
-    return labelled, unlabelled * outcome.method.sees_unlabelled, test

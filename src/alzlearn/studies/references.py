@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from alzlearn.datasets.simulated_tables import GROUP_SIZES
 from alzlearn.dictionary.noise import Noise
 from alzlearn.evaluation.procedure import Method
 from alzlearn.evaluation.results import select
@@ -16,8 +17,8 @@ from alzlearn.plots.display import show_table
 from alzlearn.plots.words import DATA_NAMES
 from alzlearn.studies.verdicts import claimed_scores
 
-# The NDDL paper's subjects in each of ADNI's groups.
-PAPER_GROUPS = {"AD": 51, "MCI.C": 43, "MCI.NC": 56, "HC": 52}
+# The NDDL paper's subjects in each of ADNI's groups, which the simulated cohort has too.
+PAPER_GROUPS = GROUP_SIZES
 # The noise that the NDDL paper adds to each set of images.
 PAPER_NOISE = {
     "mnist5k": Noise(gaussian=0.25, impulse=0.15),
